@@ -1,0 +1,158 @@
+//! The interpreter that runs a tape on a pack of samples.
+
+use std::sync::Arc;
+
+use super::Tape;
+use super::compile::{Code, DenseCall, Instruction, Opcode, compile};
+use crate::network::{Matrix, forward};
+use crate::{Layer, Number, Pack, Real, Simd};
+
+/// A tape made ready to run many times without allocating. Clones share the code, so give each thread one.
+#[derive(Clone, Debug)]
+pub struct Machine<P: Pack> {
+    program: Arc<Program<P::Scalar>>,
+    inputs: usize,
+    outputs: usize,
+    /// A power of two long, so that a mask replaces bounds checks.
+    slots: Vec<P>,
+    /// The arguments and results of the layer being run.
+    gathered: Vec<P>,
+}
+
+#[derive(Debug)]
+struct Program<R> {
+    code: Code,
+    layers: Vec<(Arc<Layer>, Vec<R>)>,
+    arrays: Vec<Arc<[f64]>>,
+}
+
+impl<P: Pack> Machine<P> {
+    /// Compiles a tape.
+    pub fn new(tape: &Tape) -> Self {
+        let code = compile(tape);
+        let mut slots = vec![P::default(); (code.slots as usize).next_power_of_two()];
+        code.constants.iter().for_each(|&(slot, value)| slots[slot as usize] = P::splat(value));
+        let narrowed = |layer: &Arc<Layer>| (layer.clone(), layer.weights().iter().map(|&w| Real::narrow(w)).collect());
+        let layers = tape.layers().iter().map(narrowed).collect();
+        let widest = tape.layers().iter().map(|layer| layer.rows() + layer.columns()).max().unwrap_or(0);
+        Self {
+            program: Arc::new(Program { code, layers, arrays: tape.arrays().to_vec() }),
+            inputs: tape.inputs(),
+            outputs: tape.outputs().len(),
+            slots,
+            gathered: vec![P::default(); widest],
+        }
+    }
+
+    /// Runs on the concatenation of `inputs`, and returns the outputs.
+    #[inline]
+    pub fn run(&mut self, inputs: &[&[P]]) -> &[P] {
+        let mut filled = 0;
+        for group in inputs {
+            self.slots[filled..filled + group.len()].copy_from_slice(group);
+            filled += group.len();
+        }
+        assert_eq!(filled, self.inputs, "wrong number of inputs for this tape");
+        self.rerun()
+    }
+
+    /// The inputs of the last run, to change in place before [`Machine::rerun`].
+    #[inline]
+    pub fn inputs_mut(&mut self) -> &mut [P] {
+        &mut self.slots[..self.inputs]
+    }
+
+    /// Runs on the inputs as they stand, and returns the outputs.
+    #[inline]
+    pub fn rerun(&mut self) -> &[P] {
+        P::execute(self);
+        self.outputs()
+    }
+
+    /// The outputs of the last run.
+    #[inline]
+    pub fn outputs(&self) -> &[P] {
+        &self.slots[self.inputs..self.inputs + self.outputs]
+    }
+
+    /// The inputs to change and the outputs of the last run, for feeding one back to the other.
+    #[inline]
+    pub fn inputs_and_outputs(&mut self) -> (&mut [P], &[P]) {
+        let (inputs, rest) = self.slots.split_at_mut(self.inputs);
+        (inputs, &rest[..self.outputs])
+    }
+
+    #[inline(always)]
+    pub(crate) fn interpret<S: Simd>(&mut self, simd: S) {
+        let Program { code, layers, arrays } = &*self.program;
+        let Some(mask) = self.slots.len().checked_sub(1) else { return };
+        let slots = &mut self.slots[..=mask];
+        for &Instruction { opcode, result, operands } in &code.instructions {
+            macro_rules! compute {
+                (|$($name:ident $position:literal),*| $value:expr) => {{
+                    let mut computed = P::default();
+                    for part in 0..P::parts::<S>() {
+                        $(let $name = slots[operands[$position] as usize & mask].load(simd, part);)*
+                        computed.store(part, $value);
+                    }
+                    slots[result as usize & mask] = computed;
+                }};
+            }
+            match opcode {
+                Opcode::Copy => compute!(|a 0| a),
+                Opcode::Neg => compute!(|a 0| -a),
+                Opcode::Sin => compute!(|a 0| a.sin()),
+                Opcode::Cos => compute!(|a 0| a.cos()),
+                Opcode::Tanh => compute!(|a 0| a.tanh()),
+                Opcode::Exp => compute!(|a 0| a.exp()),
+                Opcode::Ln => compute!(|a 0| a.ln()),
+                Opcode::Sqrt => compute!(|a 0| a.sqrt()),
+                Opcode::Abs => compute!(|a 0| a.abs()),
+                Opcode::Atan => compute!(|a 0| a.atan()),
+                Opcode::Floor => compute!(|a 0| a.floor()),
+                Opcode::Squash => compute!(|a 0| a.squash()),
+                Opcode::Add => compute!(|a 0, b 1| a + b),
+                Opcode::Sub => compute!(|a 0, b 1| a - b),
+                Opcode::Mul => compute!(|a 0, b 1| a * b),
+                Opcode::Div => compute!(|a 0, b 1| a / b),
+                Opcode::Min => compute!(|a 0, b 1| a.min(b)),
+                Opcode::Max => compute!(|a 0, b 1| a.max(b)),
+                Opcode::Pow => compute!(|a 0, b 1| a.powf(b)),
+                Opcode::MulAdd => compute!(|a 0, b 1, c 2| a.mul_add(b, c)),
+                Opcode::MulSub => compute!(|a 0, b 1, c 2| a.mul_add(b, -c)),
+                Opcode::SubMul => compute!(|a 0, b 1, c 2| (-a).mul_add(b, c)),
+                Opcode::IfLess => compute!(|a 0, b 1, c 2, d 3| a.if_less(b, c, d)),
+                Opcode::LookUp => compute!(|a 0| a.look_up(&arrays[operands[1] as usize])),
+                Opcode::Dense => {
+                    let call = &code.calls[operands[0] as usize];
+                    run_layer(simd, call, &layers[call.layer], slots, &mut self.gathered);
+                }
+            }
+        }
+    }
+}
+
+/// Kept out of line, so that the interpreter's loop holds its state in registers.
+#[inline(never)]
+fn run_layer<S: Simd, P: Pack>(
+    simd: S,
+    call: &DenseCall,
+    (layer, weights): &(Arc<Layer>, Vec<P::Scalar>),
+    slots: &mut [P],
+    gathered: &mut [P],
+) {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            let (arguments, results) = gathered.split_at_mut(layer.columns());
+            for (argument, &slot) in arguments.iter_mut().zip(&call.arguments) {
+                *argument = slots[slot as usize];
+            }
+            let matrix = Matrix { weights, columns: layer.columns(), biased: true };
+            forward(simd, matrix, true, layer.activation(), arguments, &mut results[..layer.rows()]);
+            for &(row, slot) in &call.results {
+                slots[slot as usize] = results[row];
+            }
+        },
+    );
+}

@@ -1,0 +1,1 @@
+//! The action networks that a critic improves one step at a time.

@@ -1,0 +1,1 @@
+//! Estimating what the controller is not told: states and constant loads.

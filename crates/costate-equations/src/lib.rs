@@ -1,0 +1,1 @@
+//! Problem files to plants, with diagnostics that point at line and column.

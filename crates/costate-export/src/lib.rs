@@ -1,0 +1,1 @@
+//! Saved controllers, and controllers printed as C, Rust and ONNX.

@@ -1,0 +1,1 @@
+//! Fully probabilistic design: randomised controllers from adaptive critics.

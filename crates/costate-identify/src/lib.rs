@@ -1,0 +1,1 @@
+//! Measured logs to plant models.

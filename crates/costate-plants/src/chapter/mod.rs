@@ -1,0 +1,1 @@
+//! The plants of Lendaris and Shannon.

@@ -1,0 +1,1 @@
+//! Plant models learned from data.

@@ -1,0 +1,48 @@
+//! What is controlled: dynamics, cost, limits, integrators, rest points and learned models.
+//!
+//! A [`Problem`] holds a plant and what is wanted of it, as tapes. It comes from a problem file, from a fitted model,
+//! or from your own type, with no derivative written by hand. [`Sampled`] turns it into a map from step to step.
+//!
+//! ```
+//! use costate_autodiff::Number;
+//! use costate_plants::{Control, Plant, Problem, Sampled, Signals, State, Time};
+//!
+//! struct Cooling;
+//!
+//! impl Plant for Cooling {
+//!     const TIME: Time = Time::Continuous;
+//!     fn dynamics<N: Number>(&self, at: Signals<'_, N>, slope: &mut [N]) {
+//!         slope[0] = at.control[0] - at.state[0];
+//!     }
+//!     fn cost<N: Number>(&self, at: Signals<'_, N>) -> N {
+//!         at.state[0].square() + at.control[0].square()
+//!     }
+//! }
+//!
+//! let problem = Problem::builder(0.1, 50)
+//!     .state(State::new("temperature", -1.0, 1.0))
+//!     .control(Control::new("heat", -2.0, 2.0))
+//!     .build(&Cooling)?;
+//! let next = Sampled::new(&problem)?.step.evaluate(&problem.point(&[1.0], &[0.0], &[]));
+//! assert!((next[0] - (-0.1_f64).exp()).abs() < 1e-6);
+//! # Ok::<(), costate_plants::ProblemError>(())
+//! ```
+
+pub mod chapter;
+mod integrator;
+pub mod learned;
+mod plant;
+mod problem;
+mod sampled;
+mod signals;
+pub mod symbolic;
+mod validate;
+mod variables;
+
+pub use integrator::{Integrator, Method};
+pub use plant::{Plant, ProblemBuilder, Time};
+pub use problem::{Dynamics, Ideal, Limit, Measurement, Objective, Problem};
+pub use sampled::Sampled;
+pub use signals::{Shape, Signals};
+pub use validate::{MAX_HORIZON, MAX_OPERATIONS, MAX_SUBSTEPS, MAX_VARIABLES, ProblemError};
+pub use variables::{Control, Interval, Parameter, Reference, State};

@@ -1,0 +1,203 @@
+//! A plant and what is wanted of it.
+
+use costate_autodiff::{Graph, Number, Tape, Var};
+
+use crate::{Control, Interval, Parameter, ProblemError, Reference, Shape, Signals, State, Time};
+
+/// A control problem, in the user's own names and units. Every tape in it takes the problem's [`Signals`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    /// The sample time. A command, and each reference, is held for one step.
+    pub dt: f64,
+    /// Steps over which a run is scored and shown.
+    pub horizon: usize,
+    /// How much the next step counts beside this one: above 0, and at most 1.
+    pub discount: f64,
+    /// Whether the set-points must be reached under a constant load or a wrong parameter too.
+    pub offset_free: bool,
+    /// The states.
+    pub states: Vec<State>,
+    /// The controls.
+    pub controls: Vec<Control>,
+    /// The set-points and measured disturbances.
+    pub references: Vec<Reference>,
+    /// The named constants.
+    pub parameters: Vec<Parameter>,
+    /// How states and references move.
+    pub dynamics: Dynamics,
+    /// What to minimise.
+    pub objective: Objective,
+    /// Limits on expressions. Those on states are with the states.
+    pub limits: Vec<Limit>,
+    /// What the controller sees. If there are none, it sees the states.
+    pub measurements: Vec<Measurement>,
+    /// Per state, the standard deviation of the normal noise added at each step.
+    pub noise: Option<Tape>,
+    /// For a fitted model, how far a point lies outside the data: zero inside, and about one a data range beyond.
+    pub novelty: Option<Tape>,
+}
+
+/// The equations of motion.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dynamics {
+    /// Whether the equations give derivatives or next values.
+    pub time: Time,
+    /// One result per state, then one per reference. A reference that does not move has its result ignored, and one
+    /// that does may not read states or controls.
+    pub equations: Tape,
+    /// Classical Runge-Kutta steps per sample. If absent, [`Sampled`](crate::Sampled) chooses the integrator.
+    pub substeps: Option<usize>,
+}
+
+/// What the controller minimises.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Objective {
+    /// The sum over an endless future of this cost of one step.
+    Cost(Tape),
+    /// The Kullback-Leibler divergence of the closed loop from an ideal one.
+    Ideal(Ideal),
+}
+
+/// How the closed loop should be distributed: independent normal densities.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ideal {
+    /// The mean of each next state, then of each control.
+    pub mean: Tape,
+    /// The standard deviations, in the same order.
+    pub std: Tape,
+    /// Normal densities in the controller's mixture.
+    pub components: usize,
+}
+
+/// An expression that must stay within bounds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limit {
+    /// The user's name for it.
+    pub name: String,
+    /// The expression.
+    pub value: Tape,
+    /// Never to be left.
+    pub bounds: Interval,
+}
+
+/// A sensor.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measurement {
+    /// The user's name for it.
+    pub name: String,
+    /// What it reads. The controls in it are those that acted during the step just ended.
+    pub value: Tape,
+    /// The standard deviation of its noise.
+    pub noise: f64,
+}
+
+impl Problem {
+    /// How many variables of each kind it has.
+    pub fn shape(&self) -> Shape {
+        Shape {
+            states: self.states.len(),
+            controls: self.controls.len(),
+            references: self.references.len(),
+            parameters: self.parameters.len(),
+        }
+    }
+
+    /// The inputs of its tapes at a point, with nominal parameters and commands that did not change.
+    pub fn point(&self, state: &[f64], control: &[f64], reference: &[f64]) -> Vec<f64> {
+        let parameter: Vec<f64> = self.parameters.iter().map(|parameter| parameter.value).collect();
+        Signals { state, control, reference, parameter: &parameter, change: &vec![0.0; control.len()] }
+            .groups()
+            .concat()
+    }
+
+    /// The range of each input of its tapes: starts, control limits, references and parameters, with no change.
+    pub fn ranges(&self) -> Vec<Interval> {
+        let uncertainty = |p: &Parameter| p.range.unwrap_or(Interval::new(p.value, p.value));
+        (self.states.iter().map(|state| state.start))
+            .chain(self.controls.iter().map(|control| control.limits))
+            .chain(self.references.iter().map(|reference| reference.range))
+            .chain(self.parameters.iter().map(uncertainty))
+            .chain(self.controls.iter().map(|_| Interval::new(0.0, 0.0)))
+            .collect()
+    }
+
+    /// The cost of one step; for an ideal, half the squared distance from its mean in standard deviations.
+    pub fn cost(&self) -> Tape {
+        match &self.objective {
+            Objective::Cost(cost) => cost.clone(),
+            Objective::Ideal(Ideal { mean, std, .. }) => self.shape().trace(|graph, at| {
+                let (mean, std) = (graph.call(mean, &at.groups()), graph.call(std, &at.groups()));
+                let angles = self.states.iter().map(|state| state.angle).chain(std::iter::repeat(false));
+                let errors = at.state.iter().chain(at.control).zip(mean).map(|(&value, mean)| value - mean);
+                let errors = errors.zip(angles).map(|(error, angle)| if angle { error.wrap() } else { error });
+                vec![graph.sum(errors.zip(std).map(|(error, std)| (error / std).square())) * 0.5]
+            }),
+        }
+    }
+
+    /// The limits on states, followed by those on expressions.
+    pub fn all_limits(&self) -> Vec<Limit> {
+        let limited = self.states.iter().enumerate().filter(|(_, state)| state.limits != Interval::ALL);
+        let on_state = |(index, state): (usize, &State)| Limit {
+            name: state.name.clone(),
+            value: self.shape().trace(|_, at| vec![at.state[index]]),
+            bounds: state.limits,
+        };
+        limited.map(on_state).chain(self.limits.iter().cloned()).collect()
+    }
+
+    /// Whether any reference moves by an equation of its own.
+    pub fn has_moving_references(&self) -> bool {
+        self.references.iter().any(|reference| reference.moves)
+    }
+
+    /// Overrides a parameter's value, and takes it to be exact.
+    pub fn set_parameter(&mut self, name: &str, value: f64) -> Result<(), ProblemError> {
+        let Some(index) = self.parameters.iter().position(|parameter| parameter.name == name) else {
+            let known = self.parameters.iter().map(|parameter| parameter.name.clone()).collect();
+            return Err(ProblemError::UnknownParameter { name: name.to_owned(), known });
+        };
+        self.parameters[index] = Parameter::new(name, value);
+        Ok(())
+    }
+
+    /// The same problem with only the parameters that `keep` accepts. The others fold into the tapes, which get faster.
+    pub fn folded(&self, keep: impl Fn(&Parameter) -> bool) -> Self {
+        let parameters: Vec<_> = self.parameters.iter().filter(|parameter| keep(parameter)).cloned().collect();
+        let shape = Shape { parameters: parameters.len(), ..self.shape() };
+        let mut folded = self.rewritten(shape, |graph, at| {
+            let mut kept = at.parameter.iter().copied();
+            let value = |p: &Parameter| keep(p).then(|| kept.next()).flatten().unwrap_or(graph.constant(p.value));
+            let parameter: Vec<_> = self.parameters.iter().map(value).collect();
+            Signals { parameter: &parameter, ..at }.groups().concat()
+        });
+        folded.parameters = parameters;
+        folded
+    }
+
+    /// A copy whose tapes take signals of another `shape`, from which `old_inputs` makes the inputs that they took.
+    /// The caller brings the lists of variables into line.
+    pub fn rewritten(
+        &self,
+        shape: Shape,
+        old_inputs: impl for<'g> Fn(&'g Graph, Signals<'_, Var<'g>>) -> Vec<Var<'g>>,
+    ) -> Self {
+        let mut problem = self.clone();
+        for tape in problem.tapes_mut() {
+            *tape = shape.trace(|graph, at| graph.call(tape, &[&old_inputs(graph, at)]));
+        }
+        problem
+    }
+
+    fn tapes_mut(&mut self) -> impl Iterator<Item = &mut Tape> {
+        let objective = match &mut self.objective {
+            Objective::Cost(cost) => vec![cost],
+            Objective::Ideal(Ideal { mean, std, .. }) => vec![mean, std],
+        };
+        (objective.into_iter().chain([&mut self.dynamics.equations]))
+            .chain(self.limits.iter_mut().map(|limit| &mut limit.value))
+            .chain(self.measurements.iter_mut().map(|measurement| &mut measurement.value))
+            .chain(&mut self.noise)
+            .chain(&mut self.novelty)
+    }
+}

@@ -1,0 +1,157 @@
+//! A problem's dynamics as a map from one sample to the next, with the integrator chosen by step doubling.
+
+use costate_autodiff::{Graph, LANES, Lanes, Machine, Pack, Tape, Var, random};
+
+use crate::validate::{MAX_OPERATIONS, count};
+use crate::{Integrator, Interval, Method, Problem, ProblemError, Time};
+
+/// Halving the substep may change a state by this share of its own change over the sample.
+const TOLERANCE: f64 = 1e-4;
+/// Jumps in the equations spoil the order of any rule. If no integrator is accurate, this is still accepted.
+const ROUGH_TOLERANCE: f64 = 3e-2;
+const MOST_CHOSEN_SUBSTEPS: usize = 256;
+
+/// One step of a plant.
+#[derive(Clone, Debug)]
+pub struct Sampled {
+    /// From the problem's signals to the next states, followed by the next references. It adds no noise.
+    pub step: Tape,
+    /// How the states are integrated, unless the problem gives next values.
+    pub integrator: Option<Integrator>,
+}
+
+impl Sampled {
+    /// Validates the problem, and unrolls its integrator.
+    pub fn new(problem: &Problem) -> Result<Self, ProblemError> {
+        problem.validate()?;
+        let (shape, graph) = (problem.shape(), Graph::new());
+        let inputs = graph.inputs(shape.inputs());
+        let first_reference = shape.states + shape.controls;
+        let moving = (0..shape.references).filter(|&index| problem.references[index].moves);
+        let states = Group { problem, variables: (0..shape.states).collect() };
+        let references = Group { problem, variables: moving.map(|index| first_reference + index).collect() };
+
+        let mut next = inputs.clone();
+        let integrator = states.advance(&inputs, &mut next)?;
+        if !references.variables.is_empty() {
+            references.advance(&inputs, &mut next)?;
+        }
+        let next = shape.split(&next);
+        Ok(Self { step: graph.finish(&[next.state, next.reference].concat()), integrator })
+    }
+}
+
+/// Variables that move together while all others are held, by their positions among the signals.
+struct Group<'a> {
+    problem: &'a Problem,
+    variables: Vec<usize>,
+}
+
+impl Group<'_> {
+    /// Writes the group's next values into its places in `next`.
+    fn advance<'g>(&self, inputs: &[Var<'g>], next: &mut [Var<'g>]) -> Result<Option<Integrator>, ProblemError> {
+        let (graph, dynamics, equations) = (inputs[0].graph(), &self.problem.dynamics, self.equations());
+        let mut values: Vec<_> = self.variables.iter().map(|&variable| inputs[variable]).collect();
+        let mut used = None;
+        if dynamics.time == Time::Discrete {
+            values = graph.call(&equations, &[&values, inputs]);
+        } else {
+            let given = dynamics.substeps.map(|substeps| Integrator { method: Method::RungeKutta, substeps });
+            let integrator = given.map_or_else(|| self.choose(&equations), Ok)?;
+            let substep = integrator.method.substep(&equations);
+            count("the number of operations in one step", integrator.substeps * substep.nodes().len(), MAX_OPERATIONS)?;
+            let h = graph.constant(self.problem.dt / integrator.substeps as f64);
+            (0..integrator.substeps).for_each(|_| values = graph.call(&substep, &[&values, inputs, &[h]]));
+            used = Some(integrator);
+        }
+        self.variables.iter().zip(values).for_each(|(&variable, value)| next[variable] = value);
+        Ok(used)
+    }
+
+    /// The group's equations, as a tape of its own variables followed by all the signals.
+    fn equations(&self) -> Tape {
+        let shape = self.problem.shape();
+        Tape::trace(self.variables.len() + shape.inputs(), |graph, inputs| {
+            let (own, held) = inputs.split_at(self.variables.len());
+            let mut signals = held.to_vec();
+            self.variables.iter().zip(own).for_each(|(&variable, &value)| signals[variable] = value);
+            let all = graph.call(&self.problem.dynamics.equations, &[&signals]);
+            self.variables.iter().map(|&at| all[if at < shape.states { at } else { at - shape.controls }]).collect()
+        })
+    }
+
+    /// The cheapest integrator that agrees with itself at half the substep.
+    fn choose(&self, equations: &Tape) -> Result<Integrator, ProblemError> {
+        let (ranges, mut rng) = (self.problem.ranges(), random::stream(0, 0));
+        let points: Vec<Lanes<f64>> = ranges.iter().map(|range| Lanes::from_fn(|_| range.draw(&mut rng))).collect();
+        let mut trials = vec![Trial::new(self, Method::RungeKutta, equations, &points)];
+        let (mut rough, mut worst_variable) = (None, 0);
+        while let Some(index) = (0..trials.len()).min_by_key(|&index| trials[index].work()) {
+            let integrator = trials[index].integrator;
+            let (error, variable) = trials[index].double(self, &points, &ranges);
+            if error <= TOLERANCE {
+                return Ok(integrator);
+            } else if error <= ROUGH_TOLERANCE && integrator.substeps >= 8 {
+                rough = rough.or(Some(integrator));
+            }
+            worst_variable = variable;
+            if integrator == (Integrator { method: Method::RungeKutta, substeps: 2 }) {
+                trials.push(Trial::new(self, Method::Rosenbrock, equations, &points));
+            }
+            trials.retain(|trial| trial.integrator.substeps <= MOST_CHOSEN_SUBSTEPS && trial.work() <= MAX_OPERATIONS);
+        }
+        rough.ok_or_else(|| ProblemError::NotIntegrable { state: self.name(worst_variable) })
+    }
+
+    fn name(&self, variable: usize) -> String {
+        let Problem { states, controls, references, .. } = self.problem;
+        let reference = || references[variable - states.len() - controls.len()].name.clone();
+        states.get(variable).map_or_else(reference, |state| state.name.clone())
+    }
+}
+
+/// A method at its present number of substeps, with where that takes the trial points.
+struct Trial {
+    integrator: Integrator,
+    operations: usize,
+    machine: Machine<Lanes<f64>>,
+    ends: Vec<Lanes<f64>>,
+}
+
+impl Trial {
+    fn new(group: &Group<'_>, method: Method, equations: &Tape, points: &[Lanes<f64>]) -> Self {
+        let substep = method.substep(equations);
+        let (integrator, operations) = (Integrator { method, substeps: 1 }, substep.nodes().len());
+        let mut trial = Self { integrator, operations, machine: Machine::new(&substep), ends: Vec::new() };
+        trial.ends = trial.integrate(group, points);
+        trial
+    }
+
+    fn work(&self) -> usize {
+        self.operations * self.integrator.substeps
+    }
+
+    fn integrate(&mut self, group: &Group<'_>, points: &[Lanes<f64>]) -> Vec<Lanes<f64>> {
+        let h = Lanes::splat(group.problem.dt / self.integrator.substeps as f64);
+        let start = group.variables.iter().map(|&variable| points[variable]).collect();
+        (0..self.integrator.substeps).fold(start, |x: Vec<_>, _| self.machine.run(&[&x, points, &[h]]).to_vec())
+    }
+
+    /// Doubles the substeps. Returns the largest relative change that this makes, and the variable that has it.
+    fn double(&mut self, group: &Group<'_>, points: &[Lanes<f64>], ranges: &[Interval]) -> (f64, usize) {
+        self.integrator.substeps *= 2;
+        let fine = self.integrate(group, points);
+        let coarse = std::mem::replace(&mut self.ends, fine);
+        // A few points may sit on a kink or leave the equations' domain, so a quantile stands in for the maximum.
+        let typical = |gaps: Lanes<f64>, rank: usize| {
+            let mut sizes = gaps.0.map(|gap| if gap.is_nan() { f64::INFINITY } else { gap.abs() });
+            sizes.sort_by(f64::total_cmp);
+            sizes[rank]
+        };
+        let errors = group.variables.iter().zip(coarse.iter().zip(&self.ends)).map(|(&variable, (&coarse, &fine))| {
+            let change = typical(fine - points[variable], LANES / 2).min(1e3 * ranges[variable].scale());
+            (typical(fine - coarse, LANES * 3 / 4) / (change + 1e-9 * ranges[variable].scale()), variable)
+        });
+        errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
+    }
+}

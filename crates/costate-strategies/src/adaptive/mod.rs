@@ -1,0 +1,1 @@
+//! Controllers that keep learning on the device.

@@ -1,0 +1,1 @@
+//! Learning one step at a time, under the strategies of Lendaris and Shannon.

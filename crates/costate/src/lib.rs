@@ -1,0 +1,1 @@
+//! From equations or a log to a checked, near-optimal controller in C.

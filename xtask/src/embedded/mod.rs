@@ -1,0 +1,5 @@
+//! The Cortex-M4F.
+
+pub fn run() -> anyhow::Result<()> {
+    anyhow::bail!("not implemented")
+}
