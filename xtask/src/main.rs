@@ -2,6 +2,7 @@
 
 mod dhp;
 mod embedded;
+mod figure;
 mod fpd;
 
 use std::path::{Path, PathBuf};
