@@ -1,1 +1,207 @@
-//! Running a controller on a plant, and the best that any controller could do there.
+//! A controller at work on its plant, sixteen runs at a time, and the best that any controller could have done.
+//!
+//! The controller runs as exported, in single precision, and the plant in double. [`ClosedLoop::costs`] and
+//! [`ClosedLoop::record`] cover the common needs; a [`Block`] lets the caller watch, or interfere with, every step.
+
+mod block;
+mod record;
+mod smooth;
+
+pub use block::Block;
+use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Tape};
+use costate_plants::{Parameter, Problem, Sampled, Shape, Signals};
+use rayon::prelude::*;
+pub use record::Trajectory;
+pub use smooth::Smooth;
+
+use crate::{Controller, Port};
+
+/// Where a run begins, and on which plant.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Start {
+    /// The states.
+    pub state: Vec<f64>,
+    /// The references.
+    pub reference: Vec<f64>,
+    /// Every parameter of the problem. Only those that the loop lets vary are read.
+    pub parameter: Vec<f64>,
+    /// The rest command: the one before the first, and those in flight.
+    pub rest_control: Vec<f64>,
+}
+
+impl Start {
+    /// A start on the nominal plant.
+    pub fn new(problem: &Problem, state: &[f64], reference: &[f64], rest_control: &[f64]) -> Self {
+        Self {
+            state: state.to_vec(),
+            reference: reference.to_vec(),
+            parameter: problem.parameters.iter().map(|parameter| parameter.value).collect(),
+            rest_control: rest_control.to_vec(),
+        }
+    }
+}
+
+/// What is drawn at random: the problem's process and sensor noise, and a randomised controller's commands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Noise {
+    /// Nothing. A randomised controller gives its likeliest mean.
+    Off,
+    /// All of it, for each run by itself.
+    Independent,
+    /// All of it, and each odd lane of a block meets the same draws as the lane before it.
+    Paired,
+}
+
+/// The circumstances of a run. The default is the problem as stated.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Conditions {
+    /// Seeds the noise. Each block draws from its own stream of it.
+    pub seed: u64,
+    /// What is drawn at random.
+    pub noise: Noise,
+    /// Multiplies each command's distance from the rest command on its way to the plant.
+    pub gain: f64,
+    /// Steps of delay beyond the problem's own.
+    pub extra_delay: usize,
+    /// The standard deviation of further noise on all that the controller sees, as a share of each input's scale.
+    pub sensor_noise: f64,
+}
+
+impl Default for Conditions {
+    fn default() -> Self {
+        Self { seed: 0, noise: Noise::Independent, gain: 1.0, extra_delay: 0, sensor_noise: 0.0 }
+    }
+}
+
+/// A controller that was made for another kind of plant.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages are the documentation")]
+pub enum Mismatch {
+    #[error("the controller's {role} are [{}], but the problem's are [{}]", .controller.join(", "), .problem.join(", "))]
+    Names { role: &'static str, controller: Vec<String>, problem: Vec<String> },
+    #[error("the controller was made for `dt` = {controller}, but the problem has {problem}")]
+    SampleTime { controller: f64, problem: f64 },
+}
+
+/// A plant and a controller, compiled. Threads may share it.
+#[derive(Clone, Debug)]
+pub struct ClosedLoop {
+    shape: Shape,
+    discount: f64,
+    delays: Vec<usize>,
+    /// From the signals, and a normal number per state if there is noise, to the next states and references, the
+    /// cost, the limited expressions and the novelty.
+    plant: Machine<Lanes<f64>>,
+    process_noise: bool,
+    /// From the signals to the measurements, if there are any.
+    sensors: Option<Machine<Lanes<f64>>>,
+    /// Per input of the controller, the standard deviation of its own noise, and its scale.
+    inputs: Vec<(f64, f64)>,
+    law: Machine<Lanes<f32>>,
+    sampler: Option<Machine<Lanes<f32>>>,
+    learnt: Vec<bool>,
+}
+
+impl ClosedLoop {
+    /// Closes the loop. Parameters with a range may differ from run to run; the others are folded in.
+    pub fn new(problem: &Problem, sampled: &Sampled, controller: &Controller) -> Result<Self, Mismatch> {
+        Self::varying(problem, sampled, controller, |parameter| parameter.range.is_some())
+    }
+
+    /// Closes the loop, and lets the parameters that `varies` accepts differ from run to run.
+    pub fn varying(
+        problem: &Problem,
+        sampled: &Sampled,
+        controller: &Controller,
+        varies: impl Fn(&Parameter) -> bool,
+    ) -> Result<Self, Mismatch> {
+        check_fit(problem, controller)?;
+        let (shape, cost, limits) = (problem.shape(), problem.cost(), problem.all_limits());
+        let compile = |noise: Option<&Tape>, tapes: Vec<&Tape>| {
+            Machine::new(&Tape::trace(shape.inputs() + noise.map_or(0, |_| shape.states), |graph, inputs| {
+                let (at, draws) = (shape.split(&inputs[..shape.inputs()]), &inputs[shape.inputs()..]);
+                let fold = |(p, &input): (&Parameter, _)| if varies(p) { input } else { graph.constant(p.value) };
+                let parameter: Vec<_> = problem.parameters.iter().zip(at.parameter).map(fold).collect();
+                let call = |tape| graph.call(tape, &Signals { parameter: &parameter, ..at }.groups());
+                let mut outputs: Vec<_> = tapes.into_iter().flat_map(call).collect();
+                for ((next, std), &draw) in outputs.iter_mut().zip(noise.into_iter().flat_map(call)).zip(draws) {
+                    *next = std.mul_add(draw, *next);
+                }
+                outputs
+            }))
+        };
+        let familiar = shape.trace(|graph, _| vec![graph.constant(0.0)]);
+        let watched = limits.iter().map(|limit| &limit.value).chain([problem.novelty.as_ref().unwrap_or(&familiar)]);
+        let sensors: Vec<_> = problem.measurements.iter().map(|sensor| &sensor.value).collect();
+        let own_noise = |index: usize| problem.measurements.get(index).map_or(0.0, |sensor| sensor.noise);
+        let inputs = controller.measurements.iter().enumerate();
+        Ok(Self {
+            shape,
+            discount: problem.discount,
+            delays: problem.controls.iter().map(|control| control.delay).collect(),
+            plant: compile(problem.noise.as_ref(), [&sampled.step, &cost].into_iter().chain(watched).collect()),
+            process_noise: problem.noise.is_some(),
+            sensors: (!sensors.is_empty()).then(|| compile(None, sensors)),
+            inputs: inputs.map(|(index, port)| (own_noise(index), port.range.scale())).collect(),
+            law: Machine::new(&controller.step),
+            sampler: controller.randomised.as_ref().map(|randomised| Machine::new(&randomised.sample)),
+            learnt: controller.memory.iter().map(|cell| cell.learnt).collect(),
+        })
+    }
+
+    /// Whether anything in it is drawn at random.
+    pub fn is_noisy(&self) -> bool {
+        self.process_noise || self.sampler.is_some() || self.inputs.iter().any(|&(noise, _)| noise > 0.0)
+    }
+
+    /// Does `work` on each block of `starts`, in parallel, and joins what it returns for each lane in use.
+    pub fn each<T: Send, I: IntoIterator<Item = T>>(
+        &self,
+        starts: &[Start],
+        conditions: &Conditions,
+        work: impl Fn(Block<'_>) -> I + Sync,
+    ) -> Vec<T> {
+        let run = |(index, starts): (usize, &[Start])| -> Vec<T> {
+            work(self.block(starts, conditions, index as u64)).into_iter().take(starts.len()).collect()
+        };
+        starts.par_chunks(LANES).enumerate().flat_map_iter(run).collect()
+    }
+
+    /// The discounted cost of `steps` steps from each start; infinite where the run is lost.
+    pub fn costs(&self, starts: &[Start], steps: usize, conditions: &Conditions) -> Vec<f64> {
+        self.each(starts, conditions, |mut block| {
+            block.advance(steps);
+            block.total_cost().0.map(|cost| cost.finite_or(f64::INFINITY))
+        })
+    }
+}
+
+/// Turns a row of numbers per item into a pack per column. Spare lanes repeat the last item.
+pub fn packed<T>(items: &[T], row: impl Fn(&T) -> &[f64]) -> Vec<Lanes<f64>> {
+    assert!((1..=LANES).contains(&items.len()), "a pack holds from one to sixteen items");
+    let entry = |lane: usize, column: usize| row(&items[lane.min(items.len() - 1)])[column];
+    (0..row(&items[0]).len()).map(|column| Lanes::from_fn(|lane| entry(lane, column))).collect()
+}
+
+/// One lane of each pack.
+pub fn unpacked<P: Pack>(packs: &[P], lane: usize) -> Vec<f64> {
+    packs.iter().map(|pack| pack.lane(lane)).collect()
+}
+
+fn check_fit(problem: &Problem, controller: &Controller) -> Result<(), Mismatch> {
+    let same = |role, ports: &[Port], problem: Vec<String>| {
+        let controller: Vec<_> = ports.iter().map(|port| port.name.clone()).collect();
+        if controller == problem { Ok(()) } else { Err(Mismatch::Names { role, controller, problem }) }
+    };
+    let seen = match problem.measurements.as_slice() {
+        [] => problem.states.iter().map(|state| state.name.clone()).collect(),
+        sensors => sensors.iter().map(|sensor| sensor.name.clone()).collect(),
+    };
+    same("inputs", &controller.measurements, seen)?;
+    same("references", &controller.references, problem.references.iter().map(|r| r.name.clone()).collect())?;
+    same("controls", &controller.controls, problem.controls.iter().map(|u| u.name.clone()).collect())?;
+    if (controller.dt - problem.dt).abs() > 1e-9 * problem.dt {
+        return Err(Mismatch::SampleTime { controller: controller.dt, problem: problem.dt });
+    }
+    Ok(())
+}

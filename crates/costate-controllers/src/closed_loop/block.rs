@@ -1,0 +1,227 @@
+//! Sixteen runs, step by step, without allocating.
+
+use costate_autodiff::random::{self, Stream};
+use costate_autodiff::{LANES, Lanes, Machine, Number, vectorised};
+use costate_plants::Signals;
+
+use super::{ClosedLoop, Conditions, Noise, Start, packed};
+
+/// Up to sixteen runs of a [`ClosedLoop`], one in each lane. Spare lanes repeat the last start.
+#[derive(Clone, Debug)]
+pub struct Block<'a> {
+    /// The states from which the next step sets out. Change them to push the plant.
+    pub state: Vec<Lanes<f64>>,
+    /// The references for the next step. Overwrite them to play a recording.
+    pub reference: Vec<Lanes<f64>>,
+    /// The controller's memory.
+    pub memory: Vec<Lanes<f32>>,
+    system: &'a ClosedLoop,
+    conditions: Conditions,
+    dice: Dice,
+    plant: Machine<Lanes<f64>>,
+    sensors: Option<Machine<Lanes<f64>>>,
+    law: Machine<Lanes<f32>>,
+    rest_control: Vec<Lanes<f64>>,
+    command: Vec<Lanes<f64>>,
+    /// Per control, a ring of the commands that have yet to act.
+    in_flight: Vec<Vec<Lanes<f64>>>,
+    steps: usize,
+    /// What the discount leaves of the next step's cost.
+    weight: f64,
+    total_cost: Lanes<f64>,
+}
+
+impl ClosedLoop {
+    /// From one to sixteen runs with the controller as shipped. `stream` tells their noise from other blocks'.
+    pub fn block(&self, starts: &[Start], conditions: &Conditions, stream: u64) -> Block<'_> {
+        let sampler = self.sampler.as_ref().filter(|_| conditions.noise != Noise::Off);
+        let mut block = Block {
+            state: Vec::new(),
+            reference: Vec::new(),
+            memory: vec![Lanes::default(); self.learnt.len()],
+            system: self,
+            conditions: *conditions,
+            dice: Dice { rng: random::stream(conditions.seed, stream), paired: conditions.noise == Noise::Paired },
+            plant: self.plant.clone(),
+            sensors: self.sensors.clone(),
+            law: sampler.unwrap_or(&self.law).clone(),
+            rest_control: Vec::new(),
+            command: Vec::new(),
+            in_flight: Vec::new(),
+            steps: 0,
+            weight: 1.0,
+            total_cost: Lanes::default(),
+        };
+        block.restart(starts);
+        block
+    }
+}
+
+impl Block<'_> {
+    /// Begins new runs. The controller forgets the recent past, and keeps what it has learnt.
+    pub fn restart(&mut self, starts: &[Start]) {
+        let ClosedLoop { shape, delays, learnt, .. } = self.system;
+        self.state = packed(starts, |start| &start.state);
+        self.reference = packed(starts, |start| &start.reference);
+        self.rest_control = packed(starts, |start| &start.rest_control);
+        self.command.clone_from(&self.rest_control);
+        let ring = |(delay, &rest): (&usize, _)| vec![rest; delay + self.conditions.extra_delay];
+        self.in_flight = delays.iter().zip(&self.rest_control).map(ring).collect();
+        let signals = Signals {
+            state: &self.state,
+            control: &self.rest_control,
+            reference: &self.reference,
+            parameter: &packed(starts, |start| &start.parameter),
+            change: &vec![Lanes::default(); shape.controls],
+        };
+        self.plant.inputs_mut()[..shape.inputs()].copy_from_slice(&signals.groups().concat());
+        let recent = self.memory.iter_mut().zip(learnt).filter(|(_, learnt)| !**learnt);
+        recent.for_each(|(cell, _)| *cell = Lanes::default());
+        (self.steps, self.weight, self.total_cost) = (0, 1.0, Lanes::default());
+    }
+
+    /// Measures, commands, and moves the plant on by one sample.
+    pub fn step(&mut self) {
+        vectorised!(_ => {
+            self.sense();
+            self.decide();
+            self.act();
+        });
+    }
+
+    /// Takes `steps` steps, or fewer if every run is lost.
+    pub fn advance(&mut self, steps: usize) {
+        for step in 1..=steps {
+            self.step();
+            if step % 16 == 0 && self.total_cost.0.iter().all(|cost| !cost.is_finite()) {
+                break;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sense(&mut self) {
+        let shape = self.system.shape;
+        // The controls stay those of the step just ended, which is what sensors read.
+        let signals = &mut self.plant.inputs_mut()[..shape.inputs()];
+        signals[..shape.states].copy_from_slice(&self.state);
+        signals[shape.states + shape.controls..][..shape.references].copy_from_slice(&self.reference);
+        let exact = match &mut self.sensors {
+            Some(sensors) => sensors.run(&[signals]),
+            None => &self.state,
+        };
+        for ((seen, &exact), &(own, scale)) in self.law.inputs_mut().iter_mut().zip(exact).zip(&self.system.inputs) {
+            let own = if self.conditions.noise == Noise::Off { 0.0 } else { own };
+            let variance = own.square() + (self.conditions.sensor_noise * scale).square();
+            *seen = if variance > 0.0 { exact + self.dice.normal() * variance.sqrt() } else { exact }.cast();
+        }
+    }
+
+    #[inline(always)]
+    fn decide(&mut self) {
+        let (told, rest) = self.law.inputs_mut()[self.system.inputs.len()..].split_at_mut(self.reference.len());
+        for (told, reference) in told.iter_mut().zip(&self.reference) {
+            *told = reference.cast();
+        }
+        let (memory, draws) = rest.split_at_mut(self.memory.len());
+        memory.copy_from_slice(&self.memory);
+        if let Some((component, normals)) = draws.split_last_mut() {
+            normals.iter_mut().for_each(|normal| *normal = self.dice.normal().cast());
+            // Rounding to single precision must not reach one.
+            *component = self.dice.draw(|rng| random::uniform(rng, 0.0, 1.0 - f64::from(f32::EPSILON))).cast();
+        }
+        self.memory.copy_from_slice(&self.law.rerun()[self.command.len()..]);
+    }
+
+    #[inline(always)]
+    fn act(&mut self) {
+        let (shape, inputs) = (self.system.shape, self.plant.inputs_mut());
+        for (index, ring) in self.in_flight.iter_mut().enumerate() {
+            let (command, rest) = (self.law.outputs()[index].cast(), self.rest_control[index]);
+            inputs[shape.inputs() - shape.controls + index] = command - self.command[index];
+            self.command[index] = command;
+            let due = match self.steps.checked_rem(ring.len()) {
+                Some(oldest) => std::mem::replace(&mut ring[oldest], command),
+                None => command,
+            };
+            inputs[shape.states + index] = due + (due - rest) * (self.conditions.gain - 1.0);
+        }
+        if self.conditions.noise != Noise::Off {
+            inputs[shape.inputs()..].iter_mut().for_each(|normal| *normal = self.dice.normal());
+        }
+        let (state, rest) = self.plant.rerun().split_at(shape.states);
+        self.state.copy_from_slice(state);
+        self.reference.copy_from_slice(&rest[..shape.references]);
+        self.total_cost = self.total_cost + rest[shape.references] * self.weight;
+        self.weight *= self.system.discount;
+        self.steps += 1;
+    }
+
+    /// Steps taken since the start.
+    #[inline]
+    pub fn steps(&self) -> usize {
+        self.steps
+    }
+
+    /// The signals of the last step: the states that it set out from, and the controls that acted.
+    #[inline]
+    pub fn signals(&mut self) -> Signals<'_, Lanes<f64>> {
+        self.system.shape.split(&self.plant.inputs_mut()[..self.system.shape.inputs()])
+    }
+
+    /// What the controller was given in the last step: measurements, references and memory.
+    pub fn seen(&mut self) -> &[Lanes<f32>] {
+        &self.law.inputs_mut()[..self.system.inputs.len() + self.reference.len() + self.memory.len()]
+    }
+
+    /// The commands issued in the last step.
+    #[inline]
+    pub fn command(&self) -> &[Lanes<f64>] {
+        &self.command
+    }
+
+    /// The cost of the last step.
+    #[inline]
+    pub fn cost(&self) -> Lanes<f64> {
+        self.plant.outputs()[self.state.len() + self.reference.len()]
+    }
+
+    /// The discounted cost of all steps so far.
+    pub fn total_cost(&self) -> Lanes<f64> {
+        self.total_cost
+    }
+
+    /// The value in the last step of each of [`Problem::all_limits`](costate_plants::Problem::all_limits).
+    #[inline]
+    pub fn limited(&self) -> &[Lanes<f64>] {
+        let outputs = self.plant.outputs();
+        &outputs[self.state.len() + self.reference.len() + 1..outputs.len() - 1]
+    }
+
+    /// How far the last step lay outside a fitted model's data.
+    #[inline]
+    pub fn novelty(&self) -> Lanes<f64> {
+        self.plant.outputs()[self.plant.outputs().len() - 1]
+    }
+}
+
+/// A block's random numbers.
+#[derive(Clone, Debug)]
+struct Dice {
+    rng: Stream,
+    paired: bool,
+}
+
+impl Dice {
+    fn normal(&mut self) -> Lanes<f64> {
+        self.draw(random::normal)
+    }
+
+    fn draw(&mut self, mut number: impl FnMut(&mut Stream) -> f64) -> Lanes<f64> {
+        let mut drawn = [0.0; LANES];
+        for lane in 0..LANES {
+            drawn[lane] = if self.paired && lane % 2 == 1 { drawn[lane - 1] } else { number(&mut self.rng) };
+        }
+        Lanes(drawn)
+    }
+}
