@@ -1,1 +1,5 @@
 //! The verdict on a closed loop.
+
+mod words;
+
+pub use words::short;

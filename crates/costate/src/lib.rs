@@ -1,1 +1,3 @@
 //! From equations or a log to a checked, near-optimal controller in C.
+
+pub mod report;

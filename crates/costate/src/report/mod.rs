@@ -1,0 +1,4 @@
+//! Reports as self-contained HTML pages.
+
+pub mod chart;
+pub mod page;
