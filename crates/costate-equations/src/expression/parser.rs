@@ -1,0 +1,234 @@
+//! Recursive descent, recording as it goes. Sums and products are loops, so only real nesting uses the stack.
+
+use std::ops::Range;
+
+use costate_autodiff::Number;
+use costate_plants::MAX_OPERATIONS;
+
+use super::functions::{BUILT_IN, Function};
+use super::lexer::{Token, token};
+use super::{MAX_NESTING, Partial, Scope, Value};
+use crate::error::{ErrorKind, Fault, Result, excerpt};
+use crate::item::Item;
+
+pub(super) fn parse<'a, 'g>(scope: &Scope<'a, 'g>, item: Item<'a>, text: &'a str) -> Result<Value<'g>> {
+    let (next, span) = token(text, 0);
+    let mut parser = Parser { scope, item, text, next, span, done: 0, depth: 0 };
+    let value = parser.sum()?;
+    if parser.next == Token::End { Ok(value) } else { Err(parser.unexpected("an operator")) }
+}
+
+struct Parser<'s, 'a, 'g> {
+    scope: &'s Scope<'a, 'g>,
+    item: Item<'a>,
+    text: &'a str,
+    /// The token ahead, and its bytes.
+    next: Token<'a>,
+    span: Range<usize>,
+    /// Where the token before it ended.
+    done: usize,
+    depth: usize,
+}
+
+impl<'s, 'g> Parser<'s, '_, 'g> {
+    fn sum(&mut self) -> Result<Value<'g>> {
+        let mut terms = vec![self.product()?];
+        while let Token::Sign(sign @ ('+' | '-')) = self.next {
+            let start = self.advance().start;
+            let term = self.product()?;
+            terms.push(if sign == '-' { self.apply(Function::Negate, &[term], start) } else { term });
+        }
+        Ok(match terms[..] {
+            [only] => only,
+            _ => Value {
+                var: self.scope.graph.sum(terms.iter().map(|term| term.var)),
+                nominal: terms.iter().map(|term| term.nominal).sum(),
+                reads_change: terms.iter().any(|term| term.reads_change),
+            },
+        })
+    }
+
+    fn product(&mut self) -> Result<Value<'g>> {
+        let start = self.span.start;
+        let mut product = self.factor()?;
+        while let Token::Sign(sign @ ('*' | '/')) = self.next {
+            self.advance();
+            let operands = [product, self.factor()?];
+            product = self.apply(if sign == '*' { Function::Multiply } else { Function::Divide }, &operands, start);
+        }
+        Ok(product)
+    }
+
+    /// A signed power. Every cycle of the recursion passes through here.
+    fn factor(&mut self) -> Result<Value<'g>> {
+        if self.depth > MAX_NESTING {
+            let fault = self.fault(ErrorKind::TooLarge, self.span.clone(), format!("nested over {MAX_NESTING} deep"));
+            return Err(fault.help("name its inner parts in `[define]`"));
+        } else if self.scope.graph.size() > MAX_OPERATIONS {
+            let message = format!("the expressions take more than {MAX_OPERATIONS} operations");
+            return Err(self.fault(ErrorKind::TooLarge, self.span.clone(), message));
+        }
+        self.depth += 1;
+        let start = self.span.start;
+        let value = if self.accept('-') {
+            let inner = self.factor()?;
+            self.apply(Function::Negate, &[inner], start)
+        } else if self.accept('+') {
+            self.factor()?
+        } else {
+            let base = self.atom()?;
+            if self.accept('^') { self.power(base, start)? } else { base }
+        };
+        self.depth -= 1;
+        Ok(value)
+    }
+
+    fn power(&mut self, base: Value<'g>, start: usize) -> Result<Value<'g>> {
+        let exponent = self.factor()?;
+        match exponent.nominal {
+            // A parameter stays an input of the tape, where a general power of a negative number would be NaN.
+            Some(whole) if whole.fract() == 0.0 && exponent.var.value().is_none() => {
+                let size = self.apply(Function::Abs, &[base], start);
+                let power = self.apply(Function::Power, &[size, exponent], start);
+                let sign = if whole % 2.0 == 0.0 { 1.0 } else { -1.0 };
+                let var = base.var.if_less(base.var.constant(0.0), power.var * sign, power.var);
+                Ok(Value { var, nominal: base.nominal.map(|base| base.powf(whole)), ..power })
+            }
+            _ => Ok(self.apply(Function::Power, &[base, exponent], start)),
+        }
+    }
+
+    fn atom(&mut self) -> Result<Value<'g>> {
+        match self.next {
+            Token::Number(number) => {
+                self.advance();
+                Ok(self.scope.literal(number))
+            }
+            Token::Name(name) => {
+                let span = self.advance();
+                if self.accept('(') { self.call(name, span) } else { self.variable(name, span) }
+            }
+            Token::Sign('(') => {
+                self.advance();
+                let inner = self.sum()?;
+                self.close().map(|()| inner)
+            }
+            _ => Err(self.unexpected("a number, a name or `(`")),
+        }
+    }
+
+    fn variable(&self, name: &str, span: Range<usize>) -> Result<Value<'g>> {
+        match self.scope.names.get(name) {
+            Some(Some(value)) => Ok(*value),
+            Some(None) => Err(self
+                .fault(ErrorKind::Unknown, span, format!("`{name}` is not defined yet"))
+                .help("an entry may use those above it; `[parameters]` come first, then `[tables]`, then `[define]`")),
+            None if name == "inf" => Ok(self.scope.literal(f64::INFINITY)),
+            None if self.function(name).is_some() => {
+                Err(self.fault(ErrorKind::Syntax, span, format!("`{name}` is a function; write `{name}(...)`")))
+            }
+            None => {
+                let fault = self.fault(ErrorKind::Unknown, span, format!("unknown name `{}`", excerpt(name)));
+                Err(fault.suggest(name, self.scope.names.keys().copied()))
+            }
+        }
+    }
+
+    fn function(&self, name: &str) -> Option<Function<'s>> {
+        let built_in = BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, function)| *function);
+        built_in.or_else(|| self.scope.tables.get(name).map(Function::Table))
+    }
+
+    fn call(&mut self, name: &str, span: Range<usize>) -> Result<Value<'g>> {
+        if name == "change" {
+            return self.change();
+        }
+        let function = self.function(name).ok_or_else(|| self.unknown_function(name, span.clone()))?;
+        let mut arguments = vec![self.sum()?];
+        while self.accept(',') {
+            arguments.push(self.sum()?);
+        }
+        self.close()?;
+        let (wanted, given) = (function.arguments(), arguments.len());
+        if given != wanted {
+            let message = format!("`{name}` takes {wanted} argument{}, not {given}", if wanted > 1 { "s" } else { "" });
+            return Err(self.fault(ErrorKind::Invalid, span.start..self.done, message));
+        }
+        Ok(self.apply(function, &arguments, span.start))
+    }
+
+    fn change(&mut self) -> Result<Value<'g>> {
+        let Some(&(_, var)) = self.scope.changes.iter().find(|(control, _)| self.next == Token::Name(control)) else {
+            let fault = self.fault(ErrorKind::Invalid, self.span.clone(), "`change` takes the name of a control");
+            let controls = self.scope.changes.iter().map(|(control, _)| *control);
+            return Err(fault.suggest(&self.text[self.span.clone()], controls));
+        };
+        self.advance();
+        self.close().map(|()| Value { var, nominal: None, reads_change: true })
+    }
+
+    fn apply(&self, function: Function<'_>, arguments: &[Value<'g>], start: usize) -> Value<'g> {
+        let var = function.apply(&arguments.iter().map(|argument| argument.var).collect::<Vec<_>>());
+        let nominal: Option<Vec<f64>> = arguments.iter().map(|argument| argument.nominal).collect();
+        if function.is_partial() && !var.value().is_some_and(f64::is_finite) {
+            self.scope.partial.borrow_mut().push(Partial { var, item: self.item, part: start..self.done });
+        }
+        let reads_change = arguments.iter().any(|argument| argument.reads_change);
+        Value { var, nominal: nominal.map(|numbers| function.apply(&numbers)), reads_change }
+    }
+
+    /// Takes the token ahead, and returns its bytes.
+    fn advance(&mut self) -> Range<usize> {
+        let taken = self.span.clone();
+        self.done = taken.end;
+        (self.next, self.span) = token(self.text, taken.end);
+        taken
+    }
+
+    fn accept(&mut self, sign: char) -> bool {
+        let found = self.next == Token::Sign(sign);
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    fn close(&mut self) -> Result<()> {
+        if self.accept(')') { Ok(()) } else { Err(self.unexpected("an operator or `)`")) }
+    }
+
+    fn fault(&self, kind: ErrorKind, part: Range<usize>, message: impl Into<String>) -> Fault {
+        kind.at(self.item.span_of(part), message)
+    }
+
+    fn unknown_function(&self, name: &str, span: Range<usize>) -> Fault {
+        let fault = self.fault(ErrorKind::Unknown, span, format!("unknown function `{}`", excerpt(name)));
+        match name {
+            _ if self.scope.names.contains_key(name) => fault.help(format!("to multiply, write `{name}*(...)`")),
+            "log" => fault.help("the natural logarithm is `ln`"),
+            "pow" => fault.help("a power is written `x^y`"),
+            _ => {
+                let built_in = BUILT_IN.iter().map(|(name, _)| *name).chain(["change"]);
+                fault.suggest(name, built_in.chain(self.scope.tables.keys().copied()))
+            }
+        }
+    }
+
+    fn unexpected(&self, wanted: &str) -> Fault {
+        if self.next == Token::End {
+            let last = self.done.saturating_sub(1)..self.done;
+            return self.fault(ErrorKind::Syntax, last, format!("the expression ends where {wanted} should follow"));
+        }
+        let found = excerpt(&self.text[self.span.clone()]);
+        let fault = self.fault(ErrorKind::Syntax, self.span.clone(), format!("expected {wanted}, found `{found}`"));
+        match self.next {
+            Token::Sign('*') if self.text[..self.done].ends_with('*') => fault.help("a power is written `x^y`"),
+            Token::Sign(',') => fault.help("a decimal fraction is written with a point, as in 0.5"),
+            Token::Sign('#') => fault.help("a comment goes outside the quotes"),
+            Token::Sign('<' | '>' | '=' | '?') => fault.help("there are no comparisons; use `min`, `max` or `sign`"),
+            Token::Sign(sign) if !sign.is_ascii() => fault.help("the operators are the plain `+ - * / ^`"),
+            Token::Sign('(') | Token::Name(_) | Token::Number(_) => fault.help("to multiply, write `*`"),
+            _ => fault,
+        }
+    }
+}

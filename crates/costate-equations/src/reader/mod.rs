@@ -1,0 +1,145 @@
+//! From the keys of a file to a problem. All expressions go into one graph, from which each tape is then cut.
+
+mod dynamics;
+mod goals;
+mod model;
+mod names;
+mod probe;
+mod variables;
+
+use costate_autodiff::Graph;
+use costate_plants::{MAX_HORIZON, Problem, ProblemError};
+
+use crate::error::{ErrorKind, Fault, Result};
+use crate::expression::Scope;
+use crate::item::{Item, Section};
+use crate::{Equations, ProblemFile};
+
+/// The keys that stand above the first section.
+const SETTINGS: [&str; 8] = ["dt", "cost", "horizon", "discount", "substeps", "offset_free", "components", "model"];
+const SECTIONS: [&str; 13] = [
+    "parameters",
+    "states",
+    "controls",
+    "references",
+    "define",
+    "derivatives",
+    "next",
+    "linear",
+    "tables",
+    "limits",
+    "measurements",
+    "noise",
+    "ideal",
+];
+
+/// What a file is read for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Purpose<'a> {
+    Design,
+    DesignOn(&'a Problem),
+    Estimate { default_dt: f64 },
+}
+
+struct Reader<'a, 'g> {
+    file: &'a ProblemFile,
+    top: Section<'a>,
+    purpose: Purpose<'a>,
+    scope: Scope<'a, 'g>,
+    states: Vec<Item<'a>>,
+    controls: Vec<Item<'a>>,
+    references: Vec<Item<'a>>,
+}
+
+pub(crate) fn read<'a>(file: &'a ProblemFile, top: Section<'a>, purpose: Purpose<'a>) -> Result<Equations> {
+    top.allow(&[&SETTINGS[..], &SECTIONS].concat())?;
+    refuse_misplaced_settings(top)?;
+    let graph = Graph::new();
+    let (states, controls, references) = (top.entries("states")?, top.entries("controls")?, top.entries("references")?);
+    let mut reader = Reader { file, top, purpose, scope: Scope::new(&graph), states, controls, references };
+    let mut model = reader.model()?;
+    let constants = reader.define_names(model.as_mut())?;
+
+    let (dynamics, moves) = reader.dynamics(model.as_ref())?;
+    let in_range = |discount: f64| discount > 0.0 && discount <= 1.0;
+    let discount = top.get("discount").map(|item| reader.scope.number_that(item, "above 0 and at most 1", in_range));
+    let horizon = reader.needed(top, "horizon")?.map(|item| reader.scope.count(item, 1, MAX_HORIZON));
+    let mut problem = Problem {
+        dt: constants.dt,
+        horizon: horizon.unwrap_or(Ok(1))?,
+        discount: discount.unwrap_or(Ok(1.0))?,
+        offset_free: top.flag("offset_free")?,
+        states: reader.states()?,
+        controls: reader.controls()?,
+        references: reader.references(&moves)?,
+        parameters: constants.parameters,
+        dynamics,
+        objective: reader.objective()?,
+        limits: reader.limits()?,
+        measurements: reader.measurements()?,
+        noise: reader.noise(model.as_ref())?,
+        novelty: None,
+    };
+    if let Some(model) = &model {
+        model.complete(&mut problem);
+    }
+    if reader.is_strict() {
+        probe::require_finite(&problem, &reader.scope)?;
+        problem.validate().map_err(|error| reader.locate(&error))?;
+    }
+    Ok(Equations { problem, spans: constants.spans })
+}
+
+/// TOML gives a key to the section above it, where a setting would be ignored or misread.
+fn refuse_misplaced_settings(top: Section<'_>) -> Result<()> {
+    for section in top.items().filter(|item| item.key != "measurements") {
+        let Some(fields) = section.as_section() else { continue };
+        let is_variable = |entry: &Item<'_>| match section.key {
+            "parameters" | "define" => entry.key != "dt" && top.items().any(|item| item.mentions(entry.key)),
+            "states" | "controls" | "references" | "tables" | "ideal" => entry.as_section().is_some(),
+            _ => ["states", "references", "define"].iter().any(|key| entry_of(top, key, entry.key).is_some()),
+        };
+        if let Some(entry) = fields.items().find(|entry| SETTINGS.contains(&entry.key) && !is_variable(entry)) {
+            let message = format!("`{}` stands inside `[{}]`", entry.key, section.key);
+            return Err(entry.key_fault(ErrorKind::Invalid, message).help("move it above the first section"));
+        }
+    }
+    Ok(())
+}
+
+fn entry_of<'a>(top: Section<'a>, section: &str, name: &str) -> Option<Item<'a>> {
+    top.get(section)?.as_section()?.get(name)
+}
+
+impl<'a> Reader<'a, '_> {
+    fn is_strict(&self) -> bool {
+        !matches!(self.purpose, Purpose::Estimate { .. })
+    }
+
+    /// A key that a design needs and an estimate does not.
+    fn needed(&self, section: Section<'a>, key: &str) -> Result<Option<Item<'a>>> {
+        if self.is_strict() { section.require(key).map(Some) } else { Ok(section.get(key)) }
+    }
+
+    /// For each of `names`, its entry in a section that may hold no others. `what` says what the names are.
+    fn entries_for(&self, section: &str, names: &[Item<'a>], what: &str) -> Result<Vec<Option<Item<'a>>>> {
+        let is_known = |entry: &Item<'_>| names.iter().any(|name| name.key == entry.key);
+        if let Some(entry) = self.top.entries(section)?.into_iter().find(|entry| !is_known(entry)) {
+            let fault = entry.key_fault(ErrorKind::Unknown, format!("`{}` is not {what}", entry.key));
+            return Err(fault.suggest(entry.key, names.iter().map(|name| name.key)));
+        }
+        Ok(names.iter().map(|name| entry_of(self.top, section, name.key)).collect())
+    }
+
+    /// Points at the entry that a fault of the finished problem is about.
+    fn locate(&self, error: &ProblemError) -> Fault {
+        let entry = match error {
+            ProblemError::StartOutsideLimits { name, .. } => entry_of(self.top, "states", name),
+            ProblemError::ReferenceReadsPlant(name) => {
+                entry_of(self.top, "derivatives", name).or(entry_of(self.top, "next", name))
+            }
+            _ => None,
+        };
+        ErrorKind::Invalid.at(entry.map(Item::span), error.to_string())
+    }
+}

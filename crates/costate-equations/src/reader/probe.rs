@@ -1,0 +1,70 @@
+//! Tries the expressions across the start range, and names the part that is not a finite number there.
+
+use costate_autodiff::{Tape, Var, random};
+use costate_plants::{Objective, Problem};
+
+use crate::error::{ErrorKind, Fault, Result, excerpt};
+use crate::expression::Scope;
+
+const POINTS: usize = 64;
+/// Every other point lies near a corner, but this share of each range inside it: `ln(x)` may start from zero.
+const INSET: f64 = 1e-3;
+
+pub(super) fn require_finite(problem: &Problem, scope: &Scope<'_, '_>) -> Result<()> {
+    let tapes = named_tapes(problem);
+    let (ranges, mut rng) = (problem.ranges(), random::stream(0, 0));
+    for index in 0..POINTS {
+        let draws = ranges.iter().map(|range| {
+            let (draw, range) = (range.draw(&mut rng), range.bounded());
+            let (middle, reach) = (range.middle(), range.radius() * (1.0 - INSET));
+            // The offsets differ, or `1/(x - y)` would be refused for one line through the range.
+            let near_end = middle + reach.copysign(draw - middle) + (draw - middle) * INSET / 2.0;
+            if index % 2 == 0 { draw } else { near_end }
+        });
+        let point: Vec<f64> = draws.collect();
+        for (what, tape) in &tapes {
+            if let Some(result) = tape.evaluate(&point).into_iter().find(|result| !result.is_finite()) {
+                let unlocated = || ErrorKind::NotANumber.at(None, format!("{what} is {result} in the start range"));
+                return Err(culprit(problem, scope, &point).unwrap_or_else(unlocated));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn named_tapes(problem: &Problem) -> Vec<(String, &Tape)> {
+    let mut tapes = vec![("an equation".to_owned(), &problem.dynamics.equations)];
+    match &problem.objective {
+        Objective::Cost(cost) => tapes.push(("`cost`".to_owned(), cost)),
+        Objective::Ideal(ideal) => tapes.extend([&ideal.mean, &ideal.std].map(|tape| ("`[ideal]`".to_owned(), tape))),
+    }
+    tapes.extend(problem.noise.iter().map(|noise| ("`[noise]`".to_owned(), noise)));
+    tapes.extend(problem.limits.iter().map(|limit| (format!("`{}`", limit.name), &limit.value)));
+    tapes.extend(problem.measurements.iter().map(|sensor| (format!("`{}`", sensor.name), &sensor.value)));
+    tapes
+}
+
+/// The innermost part of an expression that is not finite at `point`.
+fn culprit(problem: &Problem, scope: &Scope<'_, '_>, point: &[f64]) -> Option<Fault> {
+    let parts = scope.partial.borrow();
+    let values = scope.graph.finish(&parts.iter().map(|part| part.var).collect::<Vec<_>>()).evaluate(point);
+    let (part, value) = parts.iter().zip(values).find(|(_, value)| !value.is_finite())?;
+    let text = excerpt(&part.item.as_text()?[part.part.clone()]);
+    let verdict = if value.is_nan() { "not a number" } else { "infinite" };
+    let message = format!("`{text}` is {verdict}{}", arguments(problem, part.var, point));
+    let remedy = "narrow the ranges, or guard the expression, as in `sqrt(max(x, 0))`";
+    Some(ErrorKind::NotANumber.at(part.item.span_of(part.part.clone()), message).help(remedy))
+}
+
+/// The values of the first few variables that `var` reads.
+fn arguments(problem: &Problem, var: Var<'_>, point: &[f64]) -> String {
+    let tape = var.graph().finish(&[var]);
+    let names = (problem.states.iter().map(|state| &state.name))
+        .chain(problem.controls.iter().map(|control| &control.name))
+        .chain(problem.references.iter().map(|reference| &reference.name))
+        .chain(problem.parameters.iter().map(|parameter| &parameter.name));
+    let read = names.zip(point).enumerate().filter(|(input, _)| tape.depends_on([0], *input)).take(8);
+    let rounded = |value: f64| format!("{value:.3e}").parse().unwrap_or(value);
+    let values: Vec<_> = read.map(|(_, (name, &value))| format!("{name} = {:?}", rounded(value))).collect();
+    if values.is_empty() { String::new() } else { format!(" at {}", values.join(", ")) }
+}

@@ -1,0 +1,124 @@
+//! `[tables]`: values on a grid, joined by cubics with a continuous slope.
+
+mod axis;
+mod sheet;
+
+use std::sync::Arc;
+
+use axis::{Axis, Place};
+use costate_autodiff::Number;
+
+use crate::ProblemFile;
+use crate::error::{ErrorKind, Fault, Result};
+use crate::expression::Scope;
+use crate::file::read_bytes;
+use crate::item::Item;
+
+/// The most values in all the tables of a problem together.
+pub const MAX_TABLE_VALUES: usize = 1_000_000;
+const MAX_AXES: usize = 3;
+
+/// A smooth function of up to three arguments.
+#[derive(Debug)]
+pub(crate) struct Table {
+    axes: Vec<Axis>,
+    /// Values on the grid, with the last axis running fastest. Bit `k` of the index marks a slope along axis `k`.
+    arrays: Vec<Arc<[f64]>>,
+}
+
+impl Table {
+    pub fn read<'a>(entry: Item<'a>, scope: &Scope<'a, '_>, file: &ProblemFile) -> Result<Self> {
+        let fields = entry.fields(&["axes", "values", "file"], "{ axes = [[0, 1, 2]], values = [0, 1, 4] }")?;
+        fields.exclude("file", "axes")?;
+        fields.exclude("file", "values")?;
+        if let Some(name) = fields.get("file") {
+            let path = file.beside(name.text()?);
+            let bytes = read_bytes(&path).map_err(|fault| fault.in_file(&path, ""));
+            let bytes = bytes.map_err(|error| name.fault(error.kind, error.to_string()))?;
+            let text = String::from_utf8_lossy(&bytes);
+            let (axes, values) = sheet::read(&text).map_err(|fault| Fault::Elsewhere(fault.in_file(&path, &text)))?;
+            return Ok(Self::new(axes, values));
+        }
+
+        let listed = fields.require("axes")?;
+        let lists = match listed.list()? {
+            lists if lists.iter().all(|list| list.as_list().is_none()) => vec![listed],
+            lists if lists.len() > MAX_AXES => return Err(listed.must_be("one, two or three lists")),
+            lists => lists,
+        };
+        let axis = |list: Item<'a>| {
+            let points = list.list()?.into_iter().map(|point| scope.number(point)).collect::<Result<Vec<_>>>()?;
+            let ordered = points.is_sorted_by(|a, b| a < b) || points.is_sorted_by(|a, b| a > b);
+            let fault =
+                || list.fault(ErrorKind::Invalid, "an axis needs two or more points, all rising or all falling");
+            if points.len() >= 2 && ordered { Ok(points) } else { Err(fault()) }
+        };
+        let axes = lists.into_iter().map(axis).collect::<Result<Vec<_>>>()?;
+        let mut values = Vec::new();
+        flatten(fields.require("values")?, &axes, &mut |value| scope.number(value).map(|value| values.push(value)))?;
+        Ok(Self::new(axes, values))
+    }
+
+    /// Each axis rises or falls, and `values` fills the grid.
+    fn new(points: Vec<Vec<f64>>, mut values: Vec<f64>) -> Self {
+        let (mut axes, mut stride) = (Vec::new(), values.len());
+        for mut points in points {
+            let block = stride;
+            stride = block / points.len();
+            if points[0] > points[1] {
+                points.reverse();
+                values.chunks_mut(block).for_each(<[f64]>::reverse);
+                values.chunks_mut(stride).for_each(<[f64]>::reverse);
+            }
+            axes.push(Axis::new(points));
+        }
+        let mut stride = values.len();
+        let mut arrays: Vec<Arc<[f64]>> = vec![values.into()];
+        for axis in &axes {
+            stride /= axis.len();
+            let slope = |array: &[f64], index: usize| {
+                let at = index / stride % axis.len();
+                axis.slope(at, |point| array[index - at * stride + point * stride])
+            };
+            let slopes = arrays.iter().map(|array| (0..array.len()).map(|index| slope(array, index)).collect());
+            arrays.extend(slopes.collect::<Vec<_>>());
+        }
+        Self { axes, arrays }
+    }
+
+    pub fn axes(&self) -> usize {
+        self.axes.len()
+    }
+
+    pub fn values(&self) -> usize {
+        self.arrays[0].len()
+    }
+
+    /// The interpolated value, given one argument per axis.
+    pub fn value<N: Number>(&self, arguments: &[N]) -> N {
+        let places: Vec<_> = self.axes.iter().zip(arguments).map(|(axis, &x)| axis.place(x)).collect();
+        self.blend(&places, 0, arguments[0].constant(0.0), 0)
+    }
+
+    /// Interpolates along `axis` and those after it, where the earlier ones have chosen `index` and `array`.
+    fn blend<N: Number>(&self, places: &[Place<N>], axis: usize, index: N, array: usize) -> N {
+        let Some(Place { cell, weights }) = places.get(axis) else { return index.look_up(&self.arrays[array]) };
+        let lower = index * self.axes[axis].len() as f64 + *cell;
+        let term = |end: usize, slope: usize| {
+            self.blend(places, axis + 1, lower + end as f64, array | slope << axis) * weights[end][slope]
+        };
+        (term(0, 0) + term(1, 0)) + (term(0, 1) + term(1, 1))
+    }
+}
+
+/// Visits the values of a grid, which are nested by axis or listed flat with the last axis running fastest.
+fn flatten<'a>(item: Item<'a>, axes: &[Vec<f64>], visit: &mut dyn FnMut(Item<'a>) -> Result<()>) -> Result<()> {
+    let entries = item.list()?;
+    let nested = axes.len() > 1 && entries.first().is_some_and(|first| first.as_list().is_some());
+    let wanted = if nested { axes[0].len() } else { axes.iter().map(Vec::len).fold(1, usize::saturating_mul) };
+    if entries.len() != wanted {
+        let message = format!("the axes call for {wanted} entries here, not {}", entries.len());
+        return Err(item.fault(ErrorKind::Invalid, message));
+    }
+    entries.into_iter().try_for_each(|entry| if nested { flatten(entry, &axes[1..], visit) } else { visit(entry) })
+}
