@@ -3,6 +3,7 @@
 pub mod actor;
 pub mod closed_loop;
 mod controller;
+pub mod design;
 pub mod observer;
 
 pub use controller::{Cell, Controller, MalformedController, Port, Randomised, Running};

@@ -31,8 +31,10 @@
 pub mod chapter;
 mod integrator;
 pub mod learned;
+mod local;
 mod plant;
 mod problem;
+pub mod rest;
 mod sampled;
 mod signals;
 pub mod symbolic;
@@ -40,6 +42,7 @@ mod validate;
 mod variables;
 
 pub use integrator::{Integrator, Method};
+pub use local::Local;
 pub use plant::{Plant, ProblemBuilder, Time};
 pub use problem::{Dynamics, Ideal, Limit, Measurement, Objective, Problem};
 pub use sampled::Sampled;

@@ -1,0 +1,143 @@
+//! The enlarged, scaled state that laws work in: the errors from rest of the states and of the commands remembered.
+
+use costate_autodiff::{Number, Tape, Var};
+use costate_plants::Problem;
+
+/// One entry of the enlarged state.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Coordinate {
+    /// What it measures.
+    pub source: Source,
+    /// Its unit, in the user's units. An angle's is the radian.
+    pub unit: f64,
+    /// Whether it is an angle, wrapped to [−π, π).
+    pub angle: bool,
+    /// Whether it need not come to rest.
+    pub free: bool,
+}
+
+/// What a [`Coordinate`] measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// The problem's state of this number.
+    State(usize),
+    /// An earlier command.
+    Command {
+        /// Which control.
+        control: usize,
+        /// How many steps ago, from one.
+        age: usize,
+    },
+}
+
+/// The plant's states and, per control, its earlier commands from the newest on, in the user's units.
+#[derive(Clone)]
+pub(super) struct Situation<'g> {
+    pub state: Vec<Var<'g>>,
+    pub past: Vec<Vec<Var<'g>>>,
+}
+
+/// Converts between a [`Situation`] and coordinates.
+#[derive(Clone, Debug)]
+pub(super) struct Frame {
+    pub coordinates: Vec<Coordinate>,
+    /// The unit of each control.
+    pub reach: Vec<f64>,
+    /// Per control, how many commands are remembered.
+    pub depths: Vec<usize>,
+    /// From the references to the states and controls at rest.
+    pub rest: Tape,
+}
+
+impl Frame {
+    pub fn new(problem: &Problem, scales: &[f64], reach: &[f64], rest: Tape) -> Self {
+        let (shape, cost) = (problem.shape(), problem.cost());
+        let first_change = shape.inputs() - shape.controls;
+        let depth = |(index, control): (usize, &costate_plants::Control)| {
+            control.delay.max(usize::from(control.rate.is_some() || cost.depends_on([0], first_change + index)))
+        };
+        let depths: Vec<usize> = problem.controls.iter().enumerate().map(depth).collect();
+        let states = relevant_states(problem).into_iter().map(|index| {
+            let state = &problem.states[index];
+            let unit = if state.angle { 1.0 } else { scales[index] };
+            Coordinate { source: Source::State(index), unit, angle: state.angle, free: state.free }
+        });
+        let commands = (0..shape.controls).flat_map(|control| (1..=depths[control]).map(move |age| (control, age)));
+        let commands = commands.map(|(control, age)| Coordinate {
+            source: Source::Command { control, age },
+            unit: reach[control],
+            angle: false,
+            free: false,
+        });
+        Self { coordinates: states.chain(commands).collect(), reach: reach.to_vec(), depths, rest }
+    }
+
+    /// The situation at rest, and the commands that keep it so.
+    pub fn at_rest<'g>(&self, kind: Var<'g>, reference: &[Var<'g>]) -> (Situation<'g>, Vec<Var<'g>>) {
+        let mut state = kind.graph().call(&self.rest, &[reference]);
+        let control = state.split_off(state.len() - self.reach.len());
+        let past = control.iter().zip(&self.depths).map(|(&command, &depth)| vec![command; depth]).collect();
+        (Situation { state, past }, control)
+    }
+
+    pub fn errors<'g>(&self, now: &Situation<'g>, rest: &Situation<'g>) -> Vec<Var<'g>> {
+        let error = |coordinate: &Coordinate| {
+            let error = now.entry(coordinate.source) - rest.entry(coordinate.source);
+            if coordinate.angle { error.wrap() } else { error / coordinate.unit }
+        };
+        self.coordinates.iter().map(error).collect()
+    }
+
+    pub fn situation<'g>(&self, errors: &[Var<'g>], rest: &Situation<'g>) -> Situation<'g> {
+        let mut now = rest.clone();
+        for (coordinate, &error) in self.coordinates.iter().zip(errors) {
+            let value = rest.entry(coordinate.source) + error * coordinate.unit;
+            match coordinate.source {
+                Source::State(index) => now.state[index] = value,
+                Source::Command { control, age } => now.past[control][age - 1] = value,
+            }
+        }
+        now
+    }
+}
+
+impl<'g> Situation<'g> {
+    fn entry(&self, source: Source) -> Var<'g> {
+        match source {
+            Source::State(index) => self.state[index],
+            Source::Command { control, age } => self.past[control][age - 1],
+        }
+    }
+
+    /// The controls that act now, if `command` is given now.
+    pub fn acting(&self, problem: &Problem, command: &[Var<'g>]) -> Vec<Var<'g>> {
+        let delayed = |index: usize| problem.controls[index].delay.checked_sub(1).map(|age| self.past[index][age]);
+        (0..command.len()).map(|index| delayed(index).unwrap_or(command[index])).collect()
+    }
+
+    /// The commands remembered one step later.
+    pub fn shifted(&self, command: &[Var<'g>]) -> Vec<Vec<Var<'g>>> {
+        let shift =
+            |(past, &newest): (&Vec<_>, &Var<'g>)| [newest].iter().chain(past).take(past.len()).copied().collect();
+        self.past.iter().zip(command).map(shift).collect()
+    }
+}
+
+/// The states that rest, and the free ones that bear on those, on the cost or on a limit.
+fn relevant_states(problem: &Problem) -> Vec<usize> {
+    let count = problem.states.len();
+    let mut relevant: Vec<usize> = (0..count).filter(|&index| !problem.states[index].free).collect();
+    if relevant.len() < count {
+        let judged: Vec<Tape> =
+            problem.all_limits().into_iter().map(|limit| limit.value).chain([problem.cost()]).collect();
+        let matters = |index: usize, relevant: &[usize]| {
+            problem.dynamics.equations.depends_on(relevant.iter().copied(), index)
+                || judged.iter().any(|tape| tape.depends_on([0], index))
+        };
+        while let Some(index) = (0..count).find(|index| !relevant.contains(index) && matters(*index, &relevant)) {
+            relevant.push(index);
+        }
+        relevant.sort_unstable();
+    }
+    relevant
+}

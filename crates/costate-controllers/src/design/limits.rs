@@ -1,0 +1,126 @@
+//! Limits on states and expressions: how far to keep from them, and the filter that enforces those it can.
+
+use costate_autodiff::{Number, Tape, Var, random};
+use costate_plants::{Interval, Limit, Problem, Sampled, Signals};
+
+/// The margins kept, as shares of a limit's size: by the filter, by laws behind it, and by laws with no filter.
+const FILTER_MARGIN: f64 = 5e-4;
+const GUARDED_MARGIN: f64 = 2e-3;
+const BARE_MARGIN: f64 = 2e-2;
+
+/// A limit, ready for design.
+#[derive(Clone, Debug)]
+pub(super) struct Guard {
+    pub limit: Limit,
+    /// How much the limited value varies.
+    pub size: f64,
+    /// If a command acts on the value at once or by the next sample: from the signals to that value, followed by its
+    /// slopes in the controls.
+    pub response: Option<Tape>,
+    /// Newton steps that the filter takes.
+    steps: usize,
+}
+
+impl Guard {
+    pub fn all(problem: &Problem, sampled: &Sampled) -> Vec<Self> {
+        problem.all_limits().into_iter().map(|limit| Self::new(problem, sampled, limit)).collect()
+    }
+
+    fn new(problem: &Problem, sampled: &Sampled, limit: Limit) -> Self {
+        let (shape, mut rng) = (problem.shape(), random::stream(0, 3));
+        let mut sample = || problem.ranges().iter().map(|range| range.draw(&mut rng)).collect::<Vec<_>>();
+        let values: Vec<f64> = (0..32).map(|_| limit.value.evaluate(&sample())[0]).collect();
+        let room = |value: &f64| (value - limit.bounds.low).abs().min((limit.bounds.high - value).abs());
+        let farthest = values.iter().map(room).fold(0.0, f64::max).min(limit.bounds.radius());
+        let size = if farthest.is_normal() { farthest } else { limit.bounds.scale() };
+
+        let prompt: Vec<usize> = (0..shape.controls).filter(|&control| problem.controls[control].delay == 0).collect();
+        let direct = prompt.iter().any(|control| limit.value.depends_on([0], shape.states + control));
+        let read = (0..shape.states).filter(|&state| limit.value.depends_on([0], state));
+        let driven =
+            prompt.iter().any(|control| problem.dynamics.equations.depends_on(read.clone(), shape.states + control));
+        let response = (direct || driven).then(|| {
+            shape.trace(|graph, at| {
+                let next = graph.call(&sampled.step, &at.groups());
+                let (state, reference) = next.split_at(shape.states);
+                let value =
+                    graph.call(&limit.value, &if direct { at } else { Signals { state, reference, ..at } }.groups());
+                [&value[..], &graph.gradient(value[0], at.control)].concat()
+            })
+        });
+        let curved =
+            |tape: &Tape| prompt.iter().any(|control| tape.depends_on(1..=shape.controls, shape.states + control));
+        let steps = match response.as_ref().is_some_and(curved) {
+            true if direct => 4,
+            true => 2,
+            false => prompt.len().min(2),
+        };
+        Self { limit, size, response, steps }
+    }
+
+    /// The limit that laws aim to keep.
+    pub fn narrowed(&self, problem: &Problem) -> Limit {
+        let slow = problem.controls.iter().any(|control| control.rate.is_some());
+        let margin =
+            if self.response.is_some() && !slow && !is_uncertain(problem) { GUARDED_MARGIN } else { BARE_MARGIN };
+        Limit { bounds: self.inset(margin), ..self.limit.clone() }
+    }
+
+    fn inset(&self, margin: f64) -> Interval {
+        Interval::new(self.limit.bounds.low + margin * self.size, self.limit.bounds.high - margin * self.size)
+    }
+}
+
+/// Whether the model and the state that the filter works from may be off.
+fn is_uncertain(problem: &Problem) -> bool {
+    problem.noise.is_some()
+        || problem.offset_free
+        || !problem.measurements.is_empty()
+        || problem.parameters.iter().any(|parameter| parameter.range.is_some())
+}
+
+/// How far a value lies above its bounds; negative below them, and zero between.
+pub(super) fn excess<'g>(value: Var<'g>, bounds: Interval) -> Var<'g> {
+    value - value.clamp(value.constant(bounds.low), value.constant(bounds.high))
+}
+
+/// Moves `command` as little as it can, within `ranges`, so that every guarded limit holds.
+///
+/// `signals` makes the problem's signals for a command.
+pub(super) fn filter<'g>(
+    (problem, guards, reach): (&Problem, &[Guard], &[f64]),
+    mut command: Vec<Var<'g>>,
+    ranges: &[[Var<'g>; 2]],
+    signals: impl Fn(&[Var<'g>]) -> Vec<Var<'g>>,
+) -> Vec<Var<'g>> {
+    let graph = command[0].graph();
+    let margin = if is_uncertain(problem) { 0.9 * BARE_MARGIN } else { FILTER_MARGIN };
+    let rounds = guards.iter().map(|guard| guard.steps).max().unwrap_or(0);
+    // Several limits may undo one another's work, so all take part in the last round.
+    let turns = (0..rounds).rev().flat_map(|left| guards.iter().filter(move |guard| left < guard.steps));
+    for (guard, response) in turns.filter_map(|guard| Some((guard, guard.response.as_ref()?))) {
+        let found = graph.call(response, &[&signals(&command)]);
+        let over = excess(found[0], guard.inset(margin)) / guard.size;
+        let usable = |control: usize| {
+            let (slope, zero) = (found[1 + control] * (reach[control] / guard.size), graph.constant(0.0));
+            // A control that is already at the end that would help has nothing more to give.
+            let room = (over * slope).if_less(
+                zero,
+                ranges[control][1] - command[control],
+                command[control] - ranges[control][0],
+            );
+            match problem.controls[control].delay {
+                0 if command.len() > 1 => zero.if_less(room, slope, zero),
+                0 => slope,
+                _ => zero,
+            }
+        };
+        let slopes: Vec<_> = (0..command.len()).map(usable).collect();
+        let pace = over / (graph.sum(slopes.iter().map(|slope| slope.square())) + 1e-12);
+        for (control, [low, high]) in ranges.iter().enumerate() {
+            let moved = command[control] - pace * slopes[control] * reach[control];
+            command[control] = moved.finite_or(command[control]).clamp(*low, *high);
+        }
+    }
+    command
+}

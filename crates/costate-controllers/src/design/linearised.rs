@@ -1,0 +1,220 @@
+//! The enlarged plant near rest, and its exact solution there.
+
+use costate_critics::riccati::{LinearQuadratic, Regulator, RiccatiError, spectral_radius};
+use costate_plants::Local;
+use nalgebra::{DMatrix, DVector};
+
+use super::Refusal;
+use super::enlarged::{Enlarged, Extras};
+use super::modes;
+
+type Matrix = DMatrix<f64>;
+
+/// Steps, in coordinates, of the differences that give the curvature at rest, test it, and stand in for it.
+const NARROW: f64 = 1e-5;
+const PROBE: f64 = 1e-3;
+const WIDE: f64 = 0.3;
+
+/// The linear-quadratic regulator at the rest point of the middle references, in coordinates.
+///
+/// Its matrices have a column for each coordinate, and then one for each reference's offset from the middle of its
+/// range, in scales of that range. Only references that move have anything in theirs.
+#[derive(Clone, Debug)]
+pub struct Linearised {
+    /// The commands asked for are this times the errors and offsets.
+    pub law: Matrix,
+    /// The costate is [`Linearised::rest_costate`] plus this times the errors and offsets.
+    pub costate: Matrix,
+    /// Not zero if the cost at rest is held up by the plant.
+    pub rest_costate: DVector<f64>,
+    /// From errors to next errors under the law.
+    pub closed_loop: Matrix,
+    /// Whether the optimal law has exactly this slope at rest: the cost is smooth there, and no limit binds.
+    pub exact: bool,
+    pub(super) extras: Extras,
+}
+
+/// The expansion of the step to second order, in the coordinates that rest, the commands and the references.
+struct Expansion {
+    resting: Vec<usize>,
+    model: LinearQuadratic,
+    rest_costate: DVector<f64>,
+    /// How moving references bear on the next errors, on themselves and on the slopes of the cost.
+    drive: Option<[Matrix; 3]>,
+    exact: bool,
+}
+
+impl Linearised {
+    pub(super) fn new(plant: &Enlarged, step: &mut Local) -> Result<Self, Refusal> {
+        let (layout, discount) = (plant.layout(), plant.problem.discount);
+        let mut expansion = Expansion::new(plant, step)?;
+        let (regulator, pull) = expansion.solve(plant)?;
+        let Expansion { resting, model, rest_costate, drive, exact } = expansion;
+        let closed = &model.a - &model.b * &regulator.gain;
+
+        let columns = layout.errors + layout.references;
+        let (mut law, mut costate) = (Matrix::zeros(layout.controls, columns), Matrix::zeros(layout.errors, columns));
+        let (mut closed_loop, mut at_rest) =
+            (Matrix::zeros(layout.errors, layout.errors), DVector::zeros(layout.errors));
+        let preview = drive.and_then(|drive| preview(&model, &regulator, &closed, discount, drive));
+        for (from, &to) in resting.iter().enumerate() {
+            law.set_column(to, &-regulator.gain.column(from));
+            at_rest[to] = rest_costate[from];
+            for (other, &column) in resting.iter().enumerate() {
+                costate[(to, column)] = 2.0 * regulator.value[(from, other)];
+                closed_loop[(to, column)] = closed[(from, other)];
+            }
+            if let Some((_, cross)) = &preview {
+                costate.view_mut((to, layout.errors), (1, layout.references)).copy_from(&(cross.row(from) * 2.0));
+            }
+        }
+        if let Some((feedforward, _)) = preview {
+            law.columns_mut(layout.errors, layout.references).copy_from(&-feedforward);
+        }
+        // A discounted optimum would drift from the steady state of least cost; this slope holds it there.
+        let tilt = (&at_rest * (1.0 / discount - 1.0)).as_slice().to_vec();
+        Ok(Self { law, costate, rest_costate: at_rest / discount, closed_loop, exact, extras: Extras { pull, tilt } })
+    }
+}
+
+impl Expansion {
+    fn new(plant: &Enlarged, step: &mut Local) -> Result<Self, Refusal> {
+        let (layout, problem) = (plant.layout(), &plant.problem);
+        let resting: Vec<usize> = (0..layout.errors).filter(|&index| !plant.frame.coordinates[index].free).collect();
+        let (n, m) = (resting.len(), layout.controls);
+        let mut point = vec![0.0; layout.noise().end];
+        let middles = problem.references.iter().map(|reference| reference.range.middle());
+        let nominal = problem.parameters.iter().filter(|parameter| parameter.range.is_some()).map(|it| it.value);
+        point[layout.context()].iter_mut().zip(middles.chain(nominal)).for_each(|(entry, value)| *entry = value);
+
+        let mut inputs: Vec<(usize, f64)> = resting.iter().copied().chain(layout.nudge()).map(|at| (at, 1.0)).collect();
+        if problem.has_moving_references() {
+            inputs.extend(layout.context().zip(problem.references.iter().map(|reference| reference.range.scale())));
+        }
+        let jacobian = step.jacobian(&point);
+        let slopes =
+            Matrix::from_fn(jacobian.nrows(), inputs.len(), |row, at| jacobian[(row, inputs[at].0)] * inputs[at].1);
+        if let Some(column) = (0..n + m).find(|&at| !slopes.view((0, at), (layout.cost() + 1, 1)).norm().is_finite()) {
+            return Err(Refusal::NotSmooth(modes::name(plant, &resting, column)));
+        }
+        let motion = slopes.select_rows(&resting);
+        let (a, b) = (motion.columns(0, n).into_owned(), motion.columns(n, m).into_owned());
+        let cost_slope = slopes.view((layout.cost(), 0), (1, n + m)).transpose().column(0).into_owned();
+        let (rest_costate, unbalanced) = balance(motion.columns(0, n + m).into_owned(), &cost_slope);
+
+        let mut weights = vec![0.0; layout.breach() + 1];
+        weights[layout.cost()] = 1.0;
+        resting.iter().zip(&rest_costate).for_each(|(&index, &costate)| weights[index] = costate);
+        let mut curvature = |width: f64| {
+            let steps: Vec<_> = inputs.iter().map(|&(input, unit)| (input, unit * width)).collect();
+            step.hessian(&point, &weights, &steps)
+                .map_with_location(|i, j, entry| 0.5 * entry * inputs[i].1 * inputs[j].1)
+        };
+        let (mut halved, probed) = (curvature(NARROW), curvature(PROBE));
+        let agrees = |at: usize| (halved[(at, at)] - probed[(at, at)]).abs() <= 0.2 * probed[(at, at)].abs() + 1e-9;
+        let smooth = (0..n + m).all(agrees) && halved.norm().is_finite();
+        if !smooth {
+            halved = curvature(WIDE).map(|entry| if entry.is_finite() { entry } else { 0.0 });
+        }
+        // Where a limit holds the cost up, its slope prices a move as curvature would.
+        unbalanced.iter().enumerate().for_each(|(at, slope)| halved[(at, at)] += slope.abs());
+
+        let part = |row, column, shape| halved.view((row, column), shape).into_owned();
+        let model = LinearQuadratic { a, b, q: part(0, 0, (n, n)), r: part(n, n, (m, m)), n: part(0, n, (n, m)) };
+        let k = inputs.len() - n - m;
+        let drive = (k > 0).then(|| {
+            let own = Matrix::from_fn(k, k, |i, j| {
+                slopes[(layout.next_references().start + i, n + m + j)] / inputs[n + m + i].1
+            });
+            [motion.columns(n + m, k).into_owned(), own, part(0, n + m, (n + m, k))]
+        });
+        Ok(Self { resting, model, rest_costate, drive, exact: smooth && unbalanced.amax() == 0.0 })
+    }
+
+    /// The regulator, and the pull that it took to make every mode die away.
+    fn solve(&mut self, plant: &Enlarged) -> Result<(Regulator, f64), Refusal> {
+        let (discount, horizon) = (plant.problem.discount, plant.problem.horizon as f64);
+        let attempt = |model: &LinearQuadratic| {
+            let regulator = model.discounted(discount).solve()?;
+            Ok::<_, RiccatiError>((spectral_radius(&(&model.a - &model.b * &regulator.gain)), regulator))
+        };
+        let first = attempt(&self.model);
+        if let Ok((growth, regulator)) = &first
+            && growth.powf(horizon) < 0.9
+        {
+            return Ok((regulator.clone(), 0.0));
+        }
+        modes::refuse_unstabilisable(plant, &self.resting, &self.model)?;
+        if let Ok((growth, _)) = first
+            && discount < 1.0
+            && growth > 1.0 + 1e-9
+        {
+            return Err(Refusal::UnstableDiscount { discount, growth });
+        }
+
+        // The cost leaves some motion unpriced. The least pull that ends it within two horizons breaks the tie.
+        let mut best: Option<(f64, Regulator, f64, LinearQuadratic)> = None;
+        for pull in (-8..=0).map(|power| 10_f64.powi(power)) {
+            let mut model = self.model.clone();
+            model.q += Matrix::identity(model.q.nrows(), model.q.nrows()) * pull;
+            model.r += Matrix::identity(model.r.nrows(), model.r.nrows()) * pull;
+            match attempt(&model) {
+                Ok((growth, regulator)) if best.as_ref().is_none_or(|best| 1.0 - growth > 1.3 * (1.0 - best.0)) => {
+                    best = Some((growth, regulator, pull, model));
+                }
+                Err(_) if best.is_none() && pull >= 1e-3 && self.exact => break,
+                _ => {}
+            }
+            if best.as_ref().is_some_and(|best| best.0.powf(2.0 * horizon) < 1e-3) {
+                break;
+            }
+        }
+        match best {
+            Some((growth, ..)) if growth >= 1.0 && discount < 1.0 => {
+                Err(Refusal::UnstableDiscount { discount, growth })
+            }
+            Some((_, regulator, pull, model)) => {
+                self.model = model;
+                Ok((regulator, pull))
+            }
+            None => Err(modes::no_minimum(plant, &self.resting, &self.model)),
+        }
+    }
+}
+
+/// The costate that best balances the cost's slope at rest, and the slope that it leaves.
+fn balance(mut motion: Matrix, cost_slope: &DVector<f64>) -> (DVector<f64>, DVector<f64>) {
+    let n = motion.nrows();
+    if cost_slope.amax() < 1e-7 {
+        return (DVector::zeros(n), DVector::zeros(cost_slope.len()));
+    }
+    (0..n).for_each(|index| motion[(index, index)] -= 1.0);
+    let mut normal = &motion * motion.transpose();
+    (0..n).for_each(|index| normal[(index, index)] = normal[(index, index)] * (1.0 + 1e-13) + 1e-30);
+    let costate = normal.cholesky().map_or(DVector::zeros(n), |factor| -factor.solve(&(&motion * cost_slope)));
+    let left = motion.tr_mul(&costate) + cost_slope;
+    (costate, left.map(|slope| if slope.abs() > 1e-4 * cost_slope.amax() + 1e-6 { slope } else { 0.0 }))
+}
+
+/// For references with `w′ = S w`: the `F` of the law `−K x − F w`, and the `Y` of the value's term `2 xᵀ Y w`.
+fn preview(
+    model: &LinearQuadratic,
+    regulator: &Regulator,
+    closed: &Matrix,
+    discount: f64,
+    [push, own, cross]: [Matrix; 3],
+) -> Option<(Matrix, Matrix)> {
+    let ((n, m), value) = (model.b.shape(), &regulator.value * discount);
+    let (by_error, by_command, back) = (cross.rows(0, n), cross.rows(n, m), closed.transpose());
+    // Y = γ Aᵀ Y S + first, summed by doubling.
+    let mut sum = &back * &value * &push + by_error - regulator.gain.transpose() * by_command;
+    let (mut left, mut right) = (back * discount, own.clone());
+    for _ in 0..48 {
+        if left.norm() * right.norm() < 1e-12 {
+            let wanted = model.b.transpose() * (&value * push + &sum * own * discount) + by_command;
+            return Some(((&model.r + model.b.transpose() * value * &model.b).cholesky()?.solve(&wanted), sum));
+        }
+        (sum, left, right) = (&sum + &left * &sum * &right, &left * &left, &right * &right);
+    }
+    None
+}

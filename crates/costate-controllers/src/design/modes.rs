@@ -1,0 +1,76 @@
+//! Naming the variables behind a refusal.
+
+use costate_critics::riccati::{LinearQuadratic, spectral_radius};
+use nalgebra::{DMatrix, DVector};
+
+use super::enlarged::Enlarged;
+use super::{Refusal, Source};
+
+/// A direction counts as reached if this share of it is new.
+const REACHED: f64 = 1e-9;
+
+/// The user's name for one of the resting coordinates, or for a control after those.
+pub(super) fn name(plant: &Enlarged, resting: &[usize], index: usize) -> String {
+    match resting.get(index).map(|&coordinate| plant.frame.coordinates[coordinate].source) {
+        Some(Source::State(state)) => plant.problem.states[state].name.clone(),
+        Some(Source::Command { control, .. }) => plant.problem.controls[control].name.clone(),
+        None => plant.problem.controls[index - resting.len()].name.clone(),
+    }
+}
+
+/// The names of the variables that have a fair share of `weights`.
+fn prominent(plant: &Enlarged, resting: &[usize], weights: &DVector<f64>, share: f64) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for index in (0..weights.len()).filter(|&index| weights[index].abs() >= share * weights.amax()) {
+        names.extend(Some(name(plant, resting, index)).filter(|name| !names.contains(name)));
+    }
+    names
+}
+
+/// Refuses a plant with a mode that no control reaches and that does not die away.
+pub(super) fn refuse_unstabilisable(
+    plant: &Enlarged,
+    resting: &[usize],
+    model: &LinearQuadratic,
+) -> Result<(), Refusal> {
+    let size = model.a.nrows();
+    let change = &model.a - DMatrix::identity(size, size);
+    // Strip the directions that the controls reach, step by step, from the identity.
+    let mut unreached = DMatrix::<f64>::identity(size, size);
+    let mut fresh: Vec<(DVector<f64>, f64)> =
+        model.b.column_iter().map(|it| (it.into_owned(), it.norm().max(1e-6))).collect();
+    while let Some((direction, size)) = fresh.pop() {
+        let new = &unreached * (&unreached * direction);
+        if new.norm() > REACHED * size {
+            let new = new.normalize();
+            unreached -= &new * new.transpose();
+            fresh.insert(0, (&change * new, change.amax()));
+        }
+    }
+    let mut power = &unreached * model.a.transpose() * &unreached;
+    let growth = spectral_radius(&power);
+    if growth < 1.0 - 1e-9 {
+        return Ok(());
+    }
+    for _ in 0..24 {
+        power = &power * &power;
+        power /= power.norm();
+    }
+    let weights = DVector::from_iterator(size, power.row_iter().map(|row| row.norm()));
+    Err(Refusal::NotStabilisable { states: prominent(plant, resting, &weights, 1e-3), growth })
+}
+
+/// The refusal for a cost that curves down at rest.
+pub(super) fn no_minimum(plant: &Enlarged, resting: &[usize], model: &LinearQuadratic) -> Refusal {
+    let diagonal = DVector::from_vec([model.q.diagonal().as_slice(), model.r.diagonal().as_slice()].concat());
+    let mut weights = diagonal.map(|curvature| curvature.min(0.0));
+    if weights.amax() == 0.0 {
+        // Only products of variables curve down: blame those whose cross terms outweigh their squares.
+        let cross = |at: usize| match at.checked_sub(resting.len()) {
+            None => model.q.row(at).abs().sum() + model.n.row(at).abs().sum(),
+            Some(control) => model.r.row(control).abs().sum() + model.n.column(control).abs().sum(),
+        };
+        weights = DVector::from_fn(diagonal.len(), |at, _| (cross(at) - 2.0 * diagonal[at]).max(0.0));
+    }
+    Refusal::NoMinimum { variables: prominent(plant, resting, &weights, 0.01) }
+}

@@ -1,0 +1,64 @@
+//! What the user should be told about the rest point.
+
+use costate_plants::{Local, Objective};
+
+use super::RestPoint;
+use super::enlarged::Enlarged;
+
+pub(super) fn on_rest(plant: &Enlarged, rest: &RestPoint, tied: bool, scales: &[f64]) -> Vec<String> {
+    let (problem, mut notes) = (&plant.problem, Vec::new());
+    if tied {
+        notes.push(
+            "The cost leaves a tie between ways to rest; the rest point nearest the middle of the ranges is taken."
+                .to_owned(),
+        );
+    }
+    let middles: Vec<f64> = problem.references.iter().map(|reference| reference.range.middle()).collect();
+    let point = problem.point(&rest.state, &rest.control, &middles);
+    for guard in &plant.guards {
+        let (value, bounds) = (guard.limit.value.evaluate(&point)[0], guard.narrowed(problem).bounds);
+        if (value - bounds.low).min(bounds.high - value) < 1e-6 * guard.size {
+            notes.push(format!("The plant rests just inside the limit of `{}`.", guard.limit.name));
+        }
+    }
+    for (control, &value) in problem.controls.iter().zip(&rest.control) {
+        if (value - control.limits.low).min(control.limits.high - value) < 1e-6 * control.limits.scale() {
+            notes.push(format!("At rest `{}` is at its limit, so it can correct in one direction only.", control.name));
+        }
+    }
+    if rest.cost.abs() > 1e-9 * plant.cost_scale && matches!(problem.objective, Objective::Cost(_)) {
+        notes.extend(compromise(plant, rest, &point, scales));
+    }
+    notes
+}
+
+/// Says how far each state rests from where its own terms of the cost would have it, and what is charged instead.
+fn compromise(plant: &Enlarged, rest: &RestPoint, point: &[f64], scales: &[f64]) -> Option<String> {
+    let (problem, states) = (&plant.problem, scales.len());
+    let units = scales.iter().chain(&plant.frame.reach);
+    let steps: Vec<(usize, f64)> = units.map(|unit| 1e-4 * unit).enumerate().collect();
+    let mut cost = Local::new(&problem.cost(), steps.len());
+    let (slopes, curvature) = (cost.jacobian(point), cost.hessian(point, &[1.0], &steps));
+    let offsets = (0..states).map(|state| (state, slopes[state] / curvature[(state, state)]));
+    let offsets = offsets.filter(|&(state, offset)| offset.is_finite() && offset.abs() > 1e-3 * scales[state]);
+    let offsets: Vec<String> = offsets
+        .map(|(state, offset)| {
+            let (name, side) = (&problem.states[state].name, if offset < 0.0 { "below" } else { "above" });
+            format!("`{name}` rests at {}, {} {side} its goal", rounded(rest.state[state]), rounded(offset.abs()))
+        })
+        .collect();
+    let charged = (0..problem.controls.len())
+        .filter(|j| (slopes[states + j] * plant.frame.reach[*j]).abs() > 1e-6 * plant.cost_scale);
+    let charged: Vec<String> = charged.map(|control| format!("`{}`", problem.controls[control].name)).collect();
+    let cause = match &charged[..] {
+        [] => "the plant and its limits allow no steady state nearer".to_owned(),
+        _ => format!("the cost charges for holding {}", charged.join(", ")),
+    };
+    let cost = rounded(rest.cost);
+    (!offsets.is_empty()).then(|| format!("{}, because {cause}. Each step at rest costs {cost}.", offsets.join("; ")))
+}
+
+/// Four significant digits.
+fn rounded(value: f64) -> f64 {
+    format!("{value:.3e}").parse().unwrap_or(value)
+}

@@ -1,0 +1,53 @@
+//! The size against which each state's errors are judged.
+
+use costate_autodiff::{Number, random};
+use costate_plants::{Problem, State};
+
+use super::enlarged::Enlarged;
+use super::{Coordinate, Linearised, RestPoint, Source};
+
+/// Half the start range, but at least a tenth of the way to rest.
+pub(super) fn first(problem: &Problem, rest: &RestPoint) -> Vec<f64> {
+    let scale = |(state, resting): (&State, &f64)| {
+        let way = state.start.middle() - resting;
+        let scale = state.start.radius().max(0.1 * if state.angle { way.wrap() } else { way }.abs());
+        if scale.is_normal() { scale } else { state.start.scale() }
+    };
+    problem.states.iter().zip(&rest.state).map(scale).collect()
+}
+
+/// Gives each state that starts at one point the size of its largest swing under the LQR.
+pub(super) fn refine(plant: &Enlarged, linearised: &Linearised, scales: &mut [f64]) {
+    let state_of = |coordinate: &Coordinate| match coordinate.source {
+        Source::State(index) if !coordinate.free => Some(index),
+        _ => None,
+    };
+    let states: Vec<Option<usize>> = plant.frame.coordinates.iter().map(state_of).collect();
+    let is_point = |state: usize| plant.problem.states[state].start.radius() == 0.0;
+    if !states.iter().flatten().any(|&state| is_point(state)) {
+        return;
+    }
+    let mut rng = random::stream(0, 4);
+    let starts = (0..16).map(|_| {
+        let rest = plant
+            .frame
+            .rest
+            .evaluate(&plant.problem.references.iter().map(|it| it.range.draw(&mut rng)).collect::<Vec<_>>());
+        let error = |(state, coordinate): (&Option<usize>, &Coordinate)| {
+            let error = state.map_or(0.0, |state| plant.problem.states[state].start.draw(&mut rng) - rest[state]);
+            if coordinate.angle { error.wrap() } else { error / coordinate.unit }
+        };
+        states.iter().zip(&plant.frame.coordinates).map(error).collect::<Vec<_>>()
+    });
+    let starts = nalgebra::DMatrix::from_vec(states.len(), 16, starts.flatten().collect());
+    let (mut power, mut peaks) = (linearised.closed_loop.clone(), starts.abs());
+    for _ in 0..=plant.problem.horizon.ilog2() {
+        (peaks, power) = (peaks.sup(&(&power * &starts).abs()), &power * &power);
+    }
+    for (index, state) in states.iter().enumerate().filter_map(|(index, state)| Some((index, (*state)?))) {
+        let swing = peaks.row(index).max() * plant.frame.coordinates[index].unit;
+        if is_point(state) && swing > 1e-9 * scales[state] {
+            scales[state] = swing;
+        }
+    }
+}
