@@ -169,13 +169,21 @@ impl Design {
         self.plant.controller(law)
     }
 
+    /// The LQR, from the errors and the references to the commands asked for.
+    pub fn linear_law(&self) -> Tape {
+        let (law, layout) = (&self.linearised.law, self.layout());
+        let layer = Arc::new(Layer::linear(law.shape(), |row, column| law[(row, column)]));
+        Tape::trace(layout.errors + layout.references, |_, inputs| {
+            let mut arguments = inputs.to_vec();
+            for (value, reference) in arguments[layout.errors..].iter_mut().zip(&self.problem().references) {
+                *value = (*value - reference.range.middle()) / reference.range.scale();
+            }
+            Var::dense(&layer, &arguments)
+        })
+    }
+
     /// The LQR, clipped to the limits.
     pub fn linear(&self) -> Controller {
-        let (law, ranges) = (&self.linearised.law, self.problem().references.iter().map(|reference| reference.range));
-        let layer = Arc::new(Layer::linear(law.shape(), |row, column| law[(row, column)]));
-        self.controller(|errors, references| {
-            let offsets = references.iter().zip(ranges).map(|(&value, range)| (value - range.middle()) / range.scale());
-            Var::dense(&layer, &errors.iter().copied().chain(offsets).collect::<Vec<_>>())
-        })
+        self.controller(|errors, references| errors[0].graph().call(&self.linear_law(), &[errors, references]))
     }
 }

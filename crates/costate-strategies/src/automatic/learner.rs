@@ -1,0 +1,104 @@
+//! A network in training, whose value and slope at rest may be pinned to the Riccati solution's.
+
+use costate_autodiff::{LANES, Lanes, Network, Pack, Soap};
+
+use super::Batch;
+
+/// The weights of the last layer that bypass the hidden ones: per output, those on the inputs, and the bias.
+#[derive(Clone, Debug)]
+pub(super) struct Affine {
+    pub slopes: Vec<Vec<f32>>,
+    pub values: Vec<f32>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Learner {
+    pub network: Network<f32>,
+    pub gradient: Vec<f32>,
+    optimiser: Soap,
+    pin: Option<Pin>,
+}
+
+/// Holds the value and slope at zero input. Each lane of its frames looks after one output.
+#[derive(Clone, Debug)]
+struct Pin {
+    target: Affine,
+    units: Vec<Batch>,
+    signals: Vec<Batch>,
+    scratch: [Vec<Batch>; 3],
+}
+
+impl Learner {
+    /// Adds `start` to the network's linear path; if `pinned`, its value and slope at zero are that, now and for ever.
+    pub fn new(mut network: Network<f32>, start: Affine, pinned: bool, betas: (f32, f32)) -> Self {
+        for (output, (slopes, value)) in start.slopes.iter().zip(&start.values).enumerate() {
+            let (path, bias) = linear_path(&network, output);
+            network.weights[path].copy_from_slice(slopes);
+            network.weights[bias] = *value;
+        }
+        let (architecture, frames) = (&network.architecture, network.frames(start.values.len().div_ceil(LANES)));
+        let pin = pinned.then(|| {
+            let mut signals = frames.clone();
+            for output in 0..start.values.len() {
+                signals[output / LANES * architecture.units() + architecture.outputs().start + output].0
+                    [output % LANES] = 1.0;
+            }
+            Pin { target: start, units: frames.clone(), signals, scratch: [frames.clone(), frames, network.frames(1)] }
+        });
+        let (gradient, optimiser) = (vec![0.0; network.weights.len()], Soap::new(architecture, betas));
+        let mut learner = Self { network, gradient, optimiser, pin };
+        learner.restore_pin();
+        learner
+    }
+
+    /// Descends the sum of `gradients`.
+    pub fn descend<'a>(&mut self, gradients: impl Iterator<Item = &'a [f32]>, rate: f64) {
+        self.gradient.fill(0.0);
+        for gradient in gradients {
+            self.gradient.iter_mut().zip(gradient).for_each(|(sum, part)| *sum += part);
+        }
+        self.differentiate_pin();
+        self.optimiser.step(&mut self.network.weights, &self.gradient, rate as f32);
+        self.restore_pin();
+    }
+
+    /// Sets the linear path to cancel whatever value and slope the hidden layers have at zero.
+    fn restore_pin(&mut self) {
+        let Self { network, pin: Some(Pin { target, units, signals, .. }), .. } = self else { return };
+        network.forward(units);
+        network.dual(units, signals);
+        let (size, inputs, outputs) =
+            (network.architecture.units(), network.architecture.inputs(), network.architecture.outputs());
+        for (output, (slopes, value)) in target.slopes.iter().zip(&target.values).enumerate() {
+            let (frame, lane, (path, bias)) = (output / LANES * size, output % LANES, linear_path(network, output));
+            let found = signals[frame + inputs.start..].iter().map(|slope| slope.0[lane]);
+            let weights = network.weights[path].iter_mut().zip(slopes);
+            weights.zip(found).for_each(|((weight, wanted), found)| *weight += wanted - found);
+            network.weights[bias] += value - units[frame + outputs.start + output].0[lane];
+        }
+    }
+
+    /// Passes the linear path's gradient on to the hidden weights, which determine it.
+    fn differentiate_pin(&mut self) {
+        let Self { network, gradient, pin: Some(Pin { units, signals, scratch, .. }), .. } = self else { return };
+        let (size, inputs, outputs) =
+            (network.architecture.units(), network.architecture.inputs(), network.architecture.outputs());
+        let [tangents, second, bends] = scratch;
+        tangents.fill(Lanes::splat(0.0));
+        for output in 0..outputs.len() {
+            let (frame, lane, (path, bias)) = (output / LANES * size, output % LANES, linear_path(network, output));
+            let directions = tangents[frame + inputs.start..].iter_mut().zip(&gradient[path]);
+            directions.for_each(|(direction, slope)| direction.0[lane] = -slope);
+            second[frame + outputs.start + output].0[lane] = -gradient[bias];
+        }
+        network.add_slope_gradient([units, signals], [tangents, second, bends], gradient);
+    }
+}
+
+/// Where an output's weights on the inputs are, and its bias.
+fn linear_path(network: &Network<f32>, output: usize) -> (std::ops::Range<usize>, usize) {
+    let (architecture, layers) = (&network.architecture, network.architecture.layers());
+    let last = &layers[layers.len() - 1];
+    let row = last.weights.start + output * (last.from.len() + 1);
+    (row..row + architecture.inputs().len(), row + last.from.len())
+}

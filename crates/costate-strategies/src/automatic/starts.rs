@@ -1,0 +1,75 @@
+//! Where runs begin.
+
+use costate_autodiff::random::{self, Stream};
+use costate_autodiff::{Lanes, Machine, Pack};
+use costate_controllers::design::Design;
+use costate_plants::Interval;
+use rand::RngExt;
+
+use super::Batch;
+
+/// Sixteen runs, between two steps.
+#[derive(Clone, Debug)]
+pub(super) struct Runs {
+    pub errors: Vec<Batch>,
+    pub context: Vec<Batch>,
+}
+
+/// One run's errors, followed by its context.
+pub(super) type Start = Vec<f32>;
+
+impl Runs {
+    pub fn new(design: &Design) -> Self {
+        let layout = design.layout();
+        Self {
+            errors: vec![Lanes::splat(0.0); layout.errors],
+            context: vec![Lanes::splat(1.0); layout.context().len()],
+        }
+    }
+
+    pub fn get(&self, lane: usize) -> Start {
+        self.errors.iter().chain(&self.context).map(|entry| entry.0[lane]).collect()
+    }
+
+    pub fn set(&mut self, lane: usize, start: impl IntoIterator<Item = f32>) {
+        self.errors.iter_mut().chain(&mut self.context).zip(start).for_each(|(entry, value)| entry.0[lane] = value);
+    }
+}
+
+/// Draws starts from the problem's ranges.
+#[derive(Clone, Debug)]
+pub(super) struct Starts {
+    entry: Machine<Batch>,
+    /// Those of the states, the references and the uncertain parameters.
+    ranges: Vec<Interval>,
+    states: usize,
+    drawn: Vec<Batch>,
+}
+
+impl Starts {
+    pub fn new(design: &Design) -> Self {
+        let problem = design.problem();
+        let ranges: Vec<Interval> = (problem.states.iter().map(|state| state.start))
+            .chain(problem.references.iter().map(|reference| reference.range))
+            .chain(problem.parameters.iter().filter_map(|parameter| parameter.range))
+            .collect();
+        let drawn = ranges.iter().map(|range| Lanes::splat(range.middle())).collect();
+        Self { entry: Machine::new(&design.entry()), ranges, states: problem.states.len(), drawn }
+    }
+
+    /// Puts fresh starts into `lanes`. A share `edges` of them lie toward the corners, where runs are lost first.
+    pub fn draw(&mut self, runs: &mut Runs, lanes: impl Iterator<Item = usize> + Clone, edges: f64, rng: &mut Stream) {
+        for lane in lanes.clone() {
+            let stretch = if rng.random_bool(edges) { 4.0 } else { 1.0 };
+            for (entry, range) in self.drawn.iter_mut().zip(&self.ranges) {
+                let place = random::uniform(rng, -stretch, stretch).clamp(-1.0, 1.0);
+                entry.set_lane(lane, range.middle() + place * range.radius());
+            }
+        }
+        let given = self.entry.inputs_mut().len();
+        let errors = self.entry.run(&[&self.drawn[..given]]);
+        for lane in lanes {
+            runs.set(lane, errors.iter().chain(&self.drawn[self.states..]).map(|entry| entry.0[lane]));
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Whole runs of a fixed law on the enlarged plant: the pilot that finds the scales, and checks during training.
+
+use costate_autodiff::random::{self, Stream};
+use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Tape};
+use costate_controllers::design::{Design, Layout, Source};
+
+use super::Batch;
+use super::starts::Runs;
+
+/// Arrival is checked at this interval of steps.
+const GLANCE: usize = 4;
+/// A run this many scales from rest is lost.
+const LOST: f64 = 1e3;
+
+/// How sixteen runs ended.
+#[derive(Clone, Debug)]
+pub(super) struct Outcome {
+    pub cost: Batch,
+    /// The largest error at the end, in scales; zero once a run has arrived, and infinite if it was lost.
+    pub distance: Batch,
+    /// The largest breach of a limit.
+    pub breach: Batch,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Trial {
+    layout: Layout,
+    law: Machine<Batch>,
+    step: Machine<Batch>,
+    /// Per coordinate, the reciprocal of the scale against which it is judged; zero if it need not rest.
+    weights: Vec<f64>,
+    discount: f64,
+}
+
+impl Trial {
+    /// `law` maps the errors and the references to the commands asked for; `step` begins with the design's outputs.
+    pub fn new(design: &Design, law: &Tape, step: Machine<Batch>) -> Self {
+        let weight = |coordinate: &costate_controllers::design::Coordinate| match coordinate.source {
+            Source::State(state) if !coordinate.free => coordinate.unit / design.scales()[state],
+            _ => 0.0,
+        };
+        let weights = design.coordinates().iter().map(weight).collect();
+        Self { layout: design.layout(), law: Machine::new(law), step, weights, discount: design.problem().discount }
+    }
+
+    /// Runs for `steps` at most, or until every run is lost or has stayed `near` rest for two glances.
+    ///
+    /// `watch` sees each step's number, its errors and the step's outputs.
+    pub fn run(
+        &mut self,
+        runs: &Runs,
+        (steps, near): (usize, f64),
+        rng: &mut Stream,
+        mut watch: impl FnMut(usize, &[Batch], &[Batch]),
+    ) -> Outcome {
+        let (layout, zero) = (self.layout, Lanes::splat(0.0));
+        let inputs = self.step.inputs_mut();
+        inputs[..layout.errors].copy_from_slice(&runs.errors);
+        inputs[layout.context()].copy_from_slice(&runs.context);
+        let mut outcome = Outcome { cost: zero, distance: Lanes::splat(1.0), breach: zero };
+        let (mut running, mut worth) = (Lanes::splat(1.0), 1.0);
+        for count in 0..steps {
+            let inputs = self.step.inputs_mut();
+            let asked = self.law.run(&[&inputs[..layout.errors], &inputs[layout.context()][..layout.references]]);
+            inputs[layout.asked()].copy_from_slice(asked);
+            inputs[layout.noise()].iter_mut().for_each(|noise| *noise = Lanes::from_fn(|_| random::normal(rng)));
+            self.step.rerun();
+            let (inputs, outputs) = self.step.inputs_and_outputs();
+            watch(count, &inputs[..layout.errors], outputs);
+            outcome.cost = zero.if_less(running, outcome.cost + outputs[layout.cost()] * worth, outcome.cost);
+            outcome.breach = zero.if_less(running, outcome.breach.max(outputs[layout.breach()]), outcome.breach);
+            worth *= self.discount;
+            inputs[..layout.errors].copy_from_slice(&outputs[..layout.errors]);
+            inputs[layout.context()][..layout.references].copy_from_slice(&outputs[layout.next_references()]);
+
+            if count % GLANCE == GLANCE - 1 || count + 1 == steps {
+                let far = |far: Batch, (error, &weight): (&Batch, &f64)| {
+                    far.max((*error * weight).abs().finite_or(Lanes::splat(LOST)))
+                };
+                let distances = inputs.iter().zip(&self.weights).fold(zero, far);
+                for lane in 0..LANES {
+                    if running.lane(lane) > 0.0 {
+                        let (now, before) = (distances.lane(lane), outcome.distance.lane(lane));
+                        let end =
+                            if now >= LOST { Some(f64::INFINITY) } else { (now.max(before) < near).then_some(0.0) };
+                        outcome.distance.set_lane(lane, end.unwrap_or(now));
+                        running.set_lane(lane, f64::from(end.is_none()));
+                    }
+                }
+                if running.sum() == 0.0 {
+                    break;
+                }
+            }
+        }
+        outcome
+    }
+}
