@@ -1,0 +1,65 @@
+//! A controller's memory while its step is being recorded.
+
+use costate_autodiff::{Graph, Var};
+
+use crate::{Cell, Controller};
+
+/// Declares cells as they are first read. Make the graph's other inputs first: the cells come after them.
+#[derive(Debug)]
+pub struct Memory<'g> {
+    graph: &'g Graph,
+    cells: Vec<Cell>,
+    present: Vec<Var<'g>>,
+    next: Vec<Var<'g>>,
+}
+
+impl<'g> Memory<'g> {
+    /// A memory without cells.
+    pub fn new(graph: &'g Graph) -> Self {
+        Self { graph, cells: Vec::new(), present: Vec::new(), next: Vec::new() }
+    }
+
+    /// The graph that records the step.
+    pub fn graph(&self) -> &'g Graph {
+        self.graph
+    }
+
+    /// Adds a cell, and returns what it holds. It keeps that unless [`Memory::store`] is called.
+    pub fn recall(&mut self, cell: Cell) -> Var<'g> {
+        let value = self.graph.inputs(1)[0];
+        self.cells.push(cell);
+        self.present.push(value);
+        self.next.push(value);
+        value
+    }
+
+    /// Adds `count` numbered cells like `cell`.
+    pub fn recall_many(&mut self, cell: &Cell, count: usize) -> Vec<Var<'g>> {
+        (0..count).map(|index| self.recall(Cell { name: format!("{} {index}", cell.name), ..cell.clone() })).collect()
+    }
+
+    /// Sets what the cell that was `recalled` holds at the next step.
+    pub fn store(&mut self, recalled: Var<'g>, value: Var<'g>) {
+        let index = self.present.iter().position(|&present| present == recalled);
+        self.next[index.expect("only recalled cells can be stored")] = value;
+    }
+
+    /// [`Memory::store`] for several cells.
+    pub fn store_many(&mut self, recalled: &[Var<'g>], values: impl IntoIterator<Item = Var<'g>>) {
+        recalled.iter().zip(values).for_each(|(&cell, value)| self.store(cell, value));
+    }
+
+    /// Takes one step of another controller, whose cells join these, and returns its commands.
+    pub fn run(&mut self, controller: &Controller, measurement: &[Var<'g>], reference: &[Var<'g>]) -> Vec<Var<'g>> {
+        let cells: Vec<_> = controller.memory.iter().map(|cell| self.recall(cell.clone())).collect();
+        let mut commands = self.graph.call(&controller.step, &[measurement, reference, &cells]);
+        let next = commands.split_off(controller.controls.len());
+        self.store_many(&cells, next);
+        commands
+    }
+
+    /// The cells, and what each holds at the next step.
+    pub fn finish(self) -> (Vec<Cell>, Vec<Var<'g>>) {
+        (self.cells, self.next)
+    }
+}

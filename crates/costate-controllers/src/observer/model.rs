@@ -1,0 +1,156 @@
+//! The plant as an estimator sees it: nominal parameters, scaled slopes, and what each sensor reads.
+
+use std::f64::consts::TAU;
+
+use costate_autodiff::{Number, Tape, Var, random};
+use costate_plants::{Interval, Local, Problem, Signals};
+use nalgebra::DMatrix;
+
+use crate::design::Design;
+
+pub(super) type Matrix = DMatrix<f64>;
+
+/// Random points of the start range at which the sensors are surveyed.
+const SAMPLES: usize = 64;
+
+/// What an estimator knows of a sensor.
+#[derive(Clone, Debug)]
+pub(super) struct Sensor {
+    /// The values that it usually reads.
+    pub range: Interval,
+    /// The standard deviation of its noise.
+    pub noise: f64,
+    /// If it reads an angle, the change in its reading over a whole turn.
+    pub period: Option<f64>,
+}
+
+/// The problem's tapes as functions of states, controls and references.
+#[derive(Clone, Debug)]
+pub(super) struct Model<'a> {
+    pub design: &'a Design,
+    /// The next states.
+    pub step: Tape,
+    /// The readings of the sensors.
+    pub sense: Tape,
+    pub sensors: Vec<Sensor>,
+    /// Per state, whether it is an angle whose whole turns no sensor counts.
+    pub wraps: Vec<bool>,
+}
+
+/// The slopes at a rest point, with states in scales, controls in reaches, and readings in half their ranges.
+#[derive(Clone, Debug)]
+pub(super) struct Slopes {
+    /// The states, controls and references there.
+    pub point: Vec<f64>,
+    pub a: Matrix,
+    pub b: Matrix,
+    pub c: Matrix,
+}
+
+/// The first `outputs` results of one of a problem's tapes, from its states, controls and references alone.
+pub(super) fn nominal(problem: &Problem, tape: &Tape, outputs: usize) -> Tape {
+    let shape = problem.shape();
+    Tape::trace(shape.states + shape.controls + shape.references, |graph, inputs| {
+        let (state, rest) = inputs.split_at(shape.states);
+        let (control, reference) = rest.split_at(shape.controls);
+        let parameter: Vec<_> = problem.parameters.iter().map(|parameter| graph.constant(parameter.value)).collect();
+        let change = vec![graph.constant(0.0); shape.controls];
+        let at = Signals { state, control, reference, parameter: &parameter, change: &change };
+        graph.call(tape, &at.groups())[..outputs].to_vec()
+    })
+}
+
+/// The rest states and rest commands for these references.
+pub fn rest_point<'g>(design: &Design, kind: Var<'g>, reference: &[Var<'g>]) -> (Vec<Var<'g>>, Vec<Var<'g>>) {
+    let mut state = kind.graph().call(design.rest_map(), &[reference]);
+    let control = state.split_off(design.problem().states.len());
+    (state, control)
+}
+
+/// The references as told, with the middle of its range for any that is not finite.
+pub fn finite_references<'g>(problem: &Problem, told: &[Var<'g>]) -> Vec<Var<'g>> {
+    let pairs = told.iter().zip(&problem.references);
+    pairs.map(|(told, reference)| told.finite_or(told.constant(reference.range.middle()))).collect()
+}
+
+impl<'a> Model<'a> {
+    pub fn new(design: &'a Design) -> Self {
+        let (problem, count) = (design.problem(), design.problem().measurements.len());
+        let readings = problem.shape().trace(|graph, at| {
+            problem.measurements.iter().map(|sensor| graph.call(&sensor.value, &at.groups())[0]).collect()
+        });
+        let step = nominal(problem, &design.sampled().step, problem.states.len());
+        let sense = nominal(problem, &readings, count);
+        let mut model = Self { design, step, sense, sensors: Vec::new(), wraps: Vec::new() };
+        if count > 0 {
+            model.survey_sensors();
+        }
+        model
+    }
+
+    pub fn problem(&self) -> &'a Problem {
+        self.design.problem()
+    }
+
+    /// The rest point of the references that lie `place` half-ranges from their middles.
+    pub fn slopes(&self, place: f64) -> Slopes {
+        let ranges = self.problem().references.iter().map(|reference| reference.range);
+        let reference: Vec<f64> = ranges.map(|range| range.middle() + place * range.radius()).collect();
+        let point = [self.design.rest_map().evaluate(&reference), reference].concat();
+        let (units, states) = (self.units(), self.problem().states.len());
+        let scaled = |tape: &Tape, unit: &dyn Fn(usize) -> f64| {
+            let jacobian = Local::new(tape, units.len()).jacobian(&point);
+            jacobian.map_with_location(|row, column, slope| slope * units[column] / unit(row))
+        };
+        let motion = scaled(&self.step, &|row| units[row]);
+        let c = scaled(&self.sense, &|row| self.sensors[row].range.scale()).columns(0, states).into_owned();
+        let (a, b) =
+            (motion.columns(0, states).into_owned(), motion.columns(states, units.len() - states).into_owned());
+        Slopes { point, a, b, c }
+    }
+
+    /// The scales of the states, then the reaches of the controls.
+    pub fn units(&self) -> Vec<f64> {
+        [self.design.scales(), self.design.reach()].concat()
+    }
+
+    /// Finds each sensor's range, and which angles may be wrapped.
+    fn survey_sensors(&mut self) {
+        let (problem, mut rng) = (self.problem(), random::stream(0, 3));
+        let (states, mut ranges) = (problem.states.len(), problem.ranges());
+        for (range, &unit) in ranges.iter_mut().zip(&self.units()) {
+            *range = Interval::new(range.middle() - unit, range.middle() + unit);
+        }
+        let draw = |_| ranges[..self.sense.inputs()].iter().map(|range| range.draw(&mut rng)).collect();
+        let points: Vec<Vec<f64>> = (0..SAMPLES).map(draw).collect();
+        let readings: Vec<Vec<f64>> = points.iter().map(|point| self.sense.evaluate(point)).collect();
+        // How a reading changes as one state moves, at each point.
+        let changes = |sensor: usize, state: usize, by: f64| -> Vec<f64> {
+            let change = |(point, before): (&Vec<f64>, &Vec<f64>)| {
+                let mut moved = point.clone();
+                moved[state] += by;
+                self.sense.evaluate(&moved)[sensor] - before[sensor]
+            };
+            points.iter().zip(&readings).map(change).collect()
+        };
+
+        self.wraps = problem.states.iter().map(|state| state.angle).collect();
+        for (index, measurement) in problem.measurements.iter().enumerate() {
+            let values = readings.iter().map(|reading| reading[index]).filter(|value| value.is_finite());
+            let range = Interval::new(values.clone().fold(f64::MAX, f64::min), values.fold(f64::MIN, f64::max));
+            let read: Vec<usize> = (0..states).filter(|&state| self.sense.depends_on([index], state)).collect();
+            let mut period = None;
+            if !read.is_empty() && read.iter().all(|&state| problem.states[state].angle) {
+                // A reading in proportion to an angle may or may not be wrapped by the sensor: allow for both.
+                let slopes = changes(index, read[0], 1e-6);
+                let even = slopes.iter().all(|slope| (slope - slopes[0]).abs() < 1e-4 * slopes[0].abs());
+                period = even.then_some(TAU * (slopes[0].abs() * 1e12).round() * 1e-6);
+            }
+            for &state in read.iter().filter(|&&state| problem.states[state].angle) {
+                let left = |change: &f64| period.map_or(*change, |period| change - (change / period).round() * period);
+                self.wraps[state] &= changes(index, state, TAU).iter().all(|it| left(it).abs() < 1e-4 * range.scale());
+            }
+            self.sensors.push(Sensor { range, noise: measurement.noise, period });
+        }
+    }
+}
