@@ -1,0 +1,69 @@
+//! Problems posed on a fitted model.
+
+use std::path::Path;
+
+use costate_equations::ProblemFile;
+use costate_plants::{Interval, Problem};
+
+use crate::{read, slopes};
+
+const DESIGN: &str = r#"
+model = "fits/plant.model"
+horizon = 10
+cost = "a^2 + b^2*dt + u^2"
+states = { b = { start = [-2, 2] }, a = { start = [-1, 1] } }
+controls = { u = { limits = [-1, 1] } }
+references = { load = { range = [0, 1] } }
+noise = { a = 0.5 }
+"#;
+
+/// What a fit would give: outputs `a` and `b`, a hidden state between them, and two inputs.
+fn model() -> Problem {
+    let mut model = read(
+        r#"
+        dt = 0.25
+        horizon = 1
+        cost = "hidden + 10*load"
+        states = { a = { start = [0, 1] }, hidden = { start = [3, 4] }, b = { start = [0, 1] } }
+        controls = { load = {}, u = {} }
+        next = { a = "hidden + u", hidden = "2*b", b = "a + load" }
+        measurements = { a = { value = "a", noise = 0.1 }, b = { value = "b", noise = 0.2 } }
+        noise = { a = 1, hidden = 2, b = 3 }
+        "#,
+    );
+    model.novelty = Some(model.cost());
+    model
+}
+
+#[test]
+fn the_model_is_matched_by_name_and_put_in_file_order() {
+    let file = ProblemFile::from_text("rig/design.toml", DESIGN);
+    assert_eq!(file.model_path().unwrap().as_deref(), Some(Path::new("rig/fits/plant.model")));
+    let problem = file.problem_on(&model()).unwrap();
+    let states: Vec<_> = problem.states.iter().map(|state| (&*state.name, state.start.high)).collect();
+    assert_eq!(states, [("b", 2.0), ("a", 1.0), ("hidden", 4.0)]);
+    assert_eq!((problem.dt, problem.controls[0].limits), (0.25, Interval::new(-1.0, 1.0)));
+    assert_eq!(slopes(&problem, &[1.0, 10.0, 100.0], &[0.5], &[0.25])[..3], [10.25, 100.5, 2.0]);
+
+    let point = problem.point(&[1.0, 10.0, 100.0], &[0.5], &[0.25]);
+    let seen: Vec<_> = problem.measurements.iter().map(|m| (m.value.evaluate(&point)[0], m.noise)).collect();
+    assert_eq!(seen, [(1.0, 0.2), (10.0, 0.1)]);
+    assert_eq!(problem.noise.unwrap().evaluate(&point), [3.0, 0.5, 2.0]);
+    assert_eq!(problem.novelty.unwrap().evaluate(&point), [102.5]);
+}
+
+#[test]
+fn a_file_that_does_not_fit_its_model_is_refused() {
+    let cases = [
+        ("b = { start", "c = { start", "the model has no output `c`"),
+        ("b = { start = [-2, 2] }, ", "", "the model's output `b` is not in `[states]`"),
+        ("load = ", "goal = ", "the model's input `load` is not in"),
+        ("horizon", "dt = 1\nhorizon", "it comes from the model"),
+        ("noise = { a = 0.5 }", "next = { a = 0 }", "have their equations already"),
+    ];
+    for (old, new, words) in cases {
+        let error = ProblemFile::from_text("design.toml", DESIGN.replace(old, new)).problem_on(&model()).unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
+    }
+    assert!(ProblemFile::from_text("design.toml", DESIGN).problem().is_err());
+}
