@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use costate_plants::Problem;
+use costate_plants::learned::FittedPlant;
 use toml::de::DeTable;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -81,10 +82,8 @@ impl ProblemFile {
 
     /// The validated problem of a file that names a fitted model.
     ///
-    /// `model` supplies the sample time, equations, hidden states, measurements, noise and novelty. Its outputs are
-    /// the states that its measurements are named after, or all its states if it has no measurements. The file lists
-    /// them as its states, and each of the model's controls as a control or as a reference.
-    pub fn problem_on(&self, model: &Problem) -> Result<Problem, Error> {
+    /// The file lists the model's outputs as its states, and each of its inputs as a control or as a reference.
+    pub fn problem_on(&self, model: &FittedPlant) -> Result<Problem, Error> {
         self.parse(|top| Ok(reader::read(self, top, Purpose::DesignOn(model))?.problem))
     }
 

@@ -18,7 +18,7 @@ impl<'a, 'g> Reader<'a, 'g> {
     pub fn dynamics(&self, model: Option<&Model<'a, 'g>>) -> Result<(Dynamics, Vec<bool>)> {
         self.top.exclude("derivatives", "next")?;
         let given = match model {
-            Some(model) => Some((model.plant.dynamics.time, model.equations())),
+            Some(model) => Some((Time::Discrete, model.equations())),
             None => self.top.get("linear").map(|linear| self.linear(linear)).transpose()?,
         };
         let written = if self.top.get("next").is_some() { Time::Discrete } else { Time::Continuous };
@@ -52,7 +52,7 @@ impl<'a, 'g> Reader<'a, 'g> {
                 return Err(item.key_fault(ErrorKind::Conflict, "a plant in discrete time has no `substeps`"));
             }
             Some(item) => Some(self.scope.count(item, 1, MAX_SUBSTEPS)?),
-            None => model.and_then(|model| model.plant.dynamics.substeps),
+            None => None,
         };
         let dynamics = Dynamics { time, equations: self.scope.graph.finish(&equations), substeps };
         Ok((dynamics, entries.iter().map(Option::is_some).collect()))
@@ -60,12 +60,11 @@ impl<'a, 'g> Reader<'a, 'g> {
 
     pub fn noise(&self, model: Option<&Model<'a, 'g>>) -> Result<Option<Tape>> {
         let entries = self.entries_for("noise", &self.states, "a state")?;
-        let fitted = model.and_then(Model::noise);
-        if fitted.is_none() && entries.iter().all(Option::is_none) {
+        if entries.iter().all(Option::is_none) {
             return Ok(None);
         }
         let states = self.states.len() + model.map_or(0, Model::hidden_states);
-        let mut noise = fitted.unwrap_or_else(|| vec![self.scope.graph.constant(0.0); states]);
+        let mut noise = vec![self.scope.graph.constant(0.0); states];
         for (noise, entry) in noise.iter_mut().zip(entries) {
             if let Some(entry) = entry {
                 let value = self.scope.value(entry)?;

@@ -8,6 +8,7 @@ mod probe;
 mod variables;
 
 use costate_autodiff::Graph;
+use costate_plants::learned::FittedPlant;
 use costate_plants::{MAX_HORIZON, Problem, ProblemError};
 
 use crate::error::{ErrorKind, Fault, Result};
@@ -37,7 +38,7 @@ const SECTIONS: [&str; 13] = [
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Purpose<'a> {
     Design,
-    DesignOn(&'a Problem),
+    DesignOn(&'a FittedPlant),
     Estimate { default_dt: f64 },
 }
 

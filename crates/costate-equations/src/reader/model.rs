@@ -1,7 +1,8 @@
 //! A fitted model in place of equations: its outputs and inputs are matched to the file's variables by name.
 
-use costate_autodiff::{Graph, Tape, Var};
-use costate_plants::{Measurement, Problem, Signals};
+use costate_autodiff::{Graph, Var};
+use costate_plants::learned::FittedPlant;
+use costate_plants::{Measurement, Problem};
 
 use super::{Purpose, Reader};
 use crate::error::{ErrorKind, Result};
@@ -10,13 +11,12 @@ use crate::item::Item;
 
 /// A model within the file's graph. The problem's states are the file's, followed by the model's hidden ones.
 pub(super) struct Model<'a, 'g> {
-    pub plant: &'a Problem,
+    plant: &'a FittedPlant,
     graph: &'g Graph,
-    /// For each of the problem's states, its place among the model's.
+    /// For each of the file's states, its place among the model's outputs.
     order: Vec<usize>,
-    outputs: usize,
     /// The inputs of the model's tapes.
-    signals: Vec<Var<'g>>,
+    arguments: Vec<Var<'g>>,
 }
 
 impl<'a, 'g> Reader<'a, 'g> {
@@ -29,90 +29,66 @@ impl<'a, 'g> Reader<'a, 'g> {
                 return Err(item.key_fault(ErrorKind::Invalid, "equations are needed here, not a fitted model"));
             }
         };
-        for key in ["dt", "substeps", "linear", "measurements"] {
+        for key in ["dt", "substeps", "linear"] {
             self.top.exclude("model", key).map_err(|fault| fault.help("it comes from the model"))?;
         }
-        let is_output =
-            |name: &&str| plant.measurements.is_empty() || plant.measurements.iter().any(|sensor| sensor.name == *name);
-        let states: Vec<&str> = plant.states.iter().map(|state| &*state.name).collect();
-        let outputs: Vec<&str> = states.iter().copied().filter(is_output).collect();
-        let inputs: Vec<&str> = plant.controls.iter().map(|control| &*control.name).collect();
-        match_names(item, "output", &outputs, &self.states, &[], "`[states]`")?;
-        match_names(item, "input", &inputs, &self.controls, &self.references, "`[controls]` or `[references]`")?;
-        if let Some(ideal) = self.top.get("ideal").filter(|_| outputs.len() < states.len()) {
+        if let Some(ideal) = self.top.get("ideal").filter(|_| !plant.hidden.is_empty()) {
             return Err(ideal.key_fault(ErrorKind::Conflict, "`[ideal]` cannot describe the model's hidden states"));
         }
-
-        let listed = self.states.iter().filter_map(|entry| states.iter().position(|&name| name == entry.key));
-        let order = listed.chain((0..states.len()).filter(|&index| !is_output(&states[index]))).collect();
-        let (graph, outputs) = (self.scope.graph, outputs.len());
-        Ok(Some(Model { plant, graph, order, outputs, signals: Vec::new() }))
+        let order = places(&self.states, &plant.outputs, "output")?;
+        places(&self.controls, &plant.inputs, "input")?;
+        let inputs = [&self.controls[..], &self.references].concat();
+        for (names, entries, role, section) in [
+            (&plant.outputs, &self.states, "output", "`[states]`"),
+            (&plant.inputs, &inputs, "input", "`[controls]` or `[references]`"),
+        ] {
+            if let Some(name) = names.iter().find(|&name| !entries.iter().any(|entry| entry.key == name)) {
+                return Err(item.fault(ErrorKind::Missing, format!("the model's {role} `{name}` is not in {section}")));
+            }
+        }
+        Ok(Some(Model { plant, graph: self.scope.graph, order, arguments: Vec::new() }))
     }
 }
 
-/// Requires each of `entries` to be among the model's `names`, and each of those among `entries` or `others`.
-fn match_names(
-    model: Item<'_>,
-    role: &str,
-    names: &[&str],
-    entries: &[Item],
-    others: &[Item],
-    place: &str,
-) -> Result<()> {
-    if let Some(entry) = entries.iter().find(|entry| !names.contains(&entry.key)) {
-        let fault = entry.key_fault(ErrorKind::Unknown, format!("the model has no {role} `{}`", entry.key));
-        return Err(fault.suggest(entry.key, names.iter().copied()));
-    }
-    match names.iter().find(|&&name| !entries.iter().chain(others).any(|entry| entry.key == name)) {
-        Some(name) => Err(model.fault(ErrorKind::Missing, format!("the model's {role} `{name}` is not in {place}"))),
-        None => Ok(()),
-    }
+/// The place of each of `entries` among the model's `names`.
+fn places(entries: &[Item<'_>], names: &[String], role: &str) -> Result<Vec<usize>> {
+    let place = |entry: &Item<'_>| {
+        names.iter().position(|name| name == entry.key).ok_or_else(|| {
+            let fault = entry.key_fault(ErrorKind::Unknown, format!("the model has no {role} `{}`", entry.key));
+            fault.suggest(entry.key, names.iter().map(String::as_str))
+        })
+    };
+    entries.iter().map(place).collect()
 }
 
 impl<'g> Model<'_, 'g> {
     pub fn hidden_states(&self) -> usize {
-        self.order.len() - self.outputs
+        self.plant.hidden.len()
     }
 
     /// Finds the model's arguments among the file's names and the inputs made for the `hidden` states.
     pub fn connect(&mut self, scope: &Scope<'_, 'g>, hidden: &[Var<'g>]) {
-        let zero = self.graph.constant(0.0);
-        let named = |name: &str| scope.get(name).map_or(zero, |value| value.var);
-        let mut state: Vec<_> = self.plant.states.iter().map(|state| named(&state.name)).collect();
-        self.order[self.outputs..].iter().zip(hidden).for_each(|(&place, &input)| state[place] = input);
-        let control: Vec<_> = self.plant.controls.iter().map(|control| named(&control.name)).collect();
-        let reference: Vec<_> = self.plant.references.iter().map(|r| self.graph.constant(r.range.middle())).collect();
-        let parameter: Vec<_> = self.plant.parameters.iter().map(|p| self.graph.constant(p.value)).collect();
-        let change = &vec![zero; control.len()];
-        let signals =
-            Signals { state: &state, control: &control, reference: &reference, parameter: &parameter, change };
-        self.signals = signals.groups().concat();
+        let named = |names: &[String]| names.iter().filter_map(|name| Some(scope.get(name)?.var)).collect::<Vec<_>>();
+        self.arguments = [&named(&self.plant.outputs), hidden, &named(&self.plant.inputs)].concat();
     }
 
+    /// The next value of each of the problem's states.
     pub fn equations(&self) -> Vec<Var<'g>> {
-        self.per_state(&self.plant.dynamics.equations)
+        let next = self.graph.call(&self.plant.step, &[&self.arguments]);
+        self.order.iter().copied().chain(self.order.len()..next.len()).map(|place| next[place]).collect()
     }
 
-    pub fn noise(&self) -> Option<Vec<Var<'g>>> {
-        self.plant.noise.as_ref().map(|noise| self.per_state(noise))
-    }
-
-    /// Adds the hidden states, the sensors and the novelty to a problem.
+    /// Adds the hidden states and the novelty to a problem, and a sensor for each output unless it has its own.
     pub fn complete(&self, problem: &mut Problem) {
-        let moved = |tape: &Tape| self.graph.finish(&self.call(tape));
-        let sensor = |name: &str| self.plant.measurements.iter().find(|sensor| sensor.name == name);
-        let sensors = problem.states.iter().filter_map(|state| sensor(&state.name));
-        problem.measurements = sensors.map(|own| Measurement { value: moved(&own.value), ..own.clone() }).collect();
-        problem.states.extend(self.order[self.outputs..].iter().map(|&place| self.plant.states[place].clone()));
-        problem.novelty = self.plant.novelty.as_ref().map(moved);
-    }
-
-    fn per_state(&self, tape: &Tape) -> Vec<Var<'g>> {
-        let results = self.call(tape);
-        self.order.iter().map(|&place| results[place]).collect()
-    }
-
-    fn call(&self, tape: &Tape) -> Vec<Var<'g>> {
-        self.graph.call(tape, &[&self.signals])
+        problem.states.extend_from_slice(&self.plant.hidden);
+        problem.novelty = Some(self.graph.finish(&self.graph.call(&self.plant.novelty, &[&self.arguments])));
+        if problem.measurements.is_empty() {
+            let sensor = |&place: &usize| Measurement {
+                name: self.plant.outputs[place].clone(),
+                value: self.graph.finish(&[self.arguments[place]]),
+                noise: self.plant.noise[place],
+            };
+            problem.measurements = self.order.iter().map(sensor).collect();
+        }
     }
 }

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use costate_autodiff::Tape;
 use costate_equations::ProblemFile;
-use costate_plants::{Interval, Problem};
+use costate_plants::learned::FittedPlant;
+use costate_plants::{Interval, State};
 
-use crate::{read, slopes};
+use crate::slopes;
 
 const DESIGN: &str = r#"
 model = "fits/plant.model"
@@ -17,22 +19,20 @@ references = { load = { range = [0, 1] } }
 noise = { a = 0.5 }
 "#;
 
-/// What a fit would give: outputs `a` and `b`, a hidden state between them, and two inputs.
-fn model() -> Problem {
-    let mut model = read(
-        r#"
-        dt = 0.25
-        horizon = 1
-        cost = "hidden + 10*load"
-        states = { a = { start = [0, 1] }, hidden = { start = [3, 4] }, b = { start = [0, 1] } }
-        controls = { load = {}, u = {} }
-        next = { a = "hidden + u", hidden = "2*b", b = "a + load" }
-        measurements = { a = { value = "a", noise = 0.1 }, b = { value = "b", noise = 0.2 } }
-        noise = { a = 1, hidden = 2, b = 3 }
-        "#,
-    );
-    model.novelty = Some(model.cost());
-    model
+fn model() -> FittedPlant {
+    let names = |names: [&str; 2]| names.map(String::from).to_vec();
+    FittedPlant {
+        dt: 0.25,
+        inputs: names(["load", "u"]),
+        outputs: names(["a", "b"]),
+        noise: vec![0.1, 0.2],
+        hidden: vec![State::new("hidden", 3.0, 4.0)],
+        step: Tape::trace(5, |_, at| {
+            let &[a, b, hidden, load, u] = at else { unreachable!() };
+            vec![hidden + u, a + load, b * 2.0]
+        }),
+        novelty: Tape::trace(5, |_, at| vec![at[2] + at[3] * 10.0]),
+    }
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn the_model_is_matched_by_name_and_put_in_file_order() {
     let point = problem.point(&[1.0, 10.0, 100.0], &[0.5], &[0.25]);
     let seen: Vec<_> = problem.measurements.iter().map(|m| (m.value.evaluate(&point)[0], m.noise)).collect();
     assert_eq!(seen, [(1.0, 0.2), (10.0, 0.1)]);
-    assert_eq!(problem.noise.unwrap().evaluate(&point), [3.0, 0.5, 2.0]);
+    assert_eq!(problem.noise.unwrap().evaluate(&point), [0.0, 0.5, 0.0]);
     assert_eq!(problem.novelty.unwrap().evaluate(&point), [102.5]);
 }
 
