@@ -1,6 +1,7 @@
 //! `[tables]`: values on a grid, joined by cubics with a continuous slope.
 
 mod axis;
+mod rows;
 mod sheet;
 
 use std::sync::Arc;
@@ -28,15 +29,23 @@ pub(crate) struct Table {
 
 impl Table {
     pub fn read<'a>(entry: Item<'a>, scope: &Scope<'a, '_>, file: &ProblemFile) -> Result<Self> {
-        let fields = entry.fields(&["axes", "values", "file"], "{ axes = [[0, 1, 2]], values = [0, 1, 4] }")?;
+        let fields =
+            entry.fields(&["axes", "values", "file", "columns"], "{ axes = [[0, 1, 2]], values = [0, 1, 4] }")?;
         fields.exclude("file", "axes")?;
         fields.exclude("file", "values")?;
+        fields.exclude("axes", "columns")?;
         if let Some(name) = fields.get("file") {
+            let headers = |item: Item<'a>| match item.list()? {
+                list if (2..=MAX_AXES + 1).contains(&list.len()) => list.into_iter().map(Item::text).collect(),
+                _ => Err(item.must_be("the headers of up to three axes, and then that of the value")),
+            };
+            let headers: Vec<&str> = fields.get("columns").map_or(Ok(Vec::new()), headers)?;
             let path = file.beside(name.text()?);
             let bytes = read_bytes(&path).map_err(|fault| fault.in_file(&path, ""));
             let bytes = bytes.map_err(|error| name.fault(error.kind, error.to_string()))?;
             let text = String::from_utf8_lossy(&bytes);
-            let (axes, values) = sheet::read(&text).map_err(|fault| Fault::Elsewhere(fault.in_file(&path, &text)))?;
+            let (axes, values) = sheet::read(&text, entry.key, &headers)
+                .map_err(|fault| Fault::Elsewhere(fault.in_file(&path, &text)))?;
             return Ok(Self::new(axes, values));
         }
 

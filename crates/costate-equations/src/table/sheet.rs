@@ -1,68 +1,53 @@
-//! A table in a CSV file: a row per grid point with the value last, or a block with an axis along two of its sides.
-
-use std::ops::Range;
+//! A table in a CSV file: a row per grid point, or a block with an axis along two of its sides.
 
 use super::MAX_AXES;
-use crate::error::{ErrorKind, Fault, Result, excerpt};
+use super::rows::{Row, rows};
+use crate::error::{ErrorKind, Result};
 
 /// The axes, and the values with the last axis running fastest.
 type Grid = (Vec<Vec<f64>>, Vec<f64>);
 
-struct Row {
-    /// Empty cells and words have no number.
-    cells: Vec<Option<f64>>,
-    span: Range<usize>,
+/// Reads the table called `name`. `headers` picks the axes and then the value, unless it is empty.
+pub(super) fn read(text: &str, name: &str, headers: &[&str]) -> Result<Grid> {
+    let rows = rows(text)?;
+    let (heading, data) = rows.split_at(rows.iter().position(Row::is_data).unwrap_or_default());
+    let header = heading.last();
+    // A first row with a slip in it must not pass for a header.
+    if let Some(row) = header.filter(|row| row.has_figures()) {
+        return Err(row.fault("this row is neither a header of names nor a row of plain numbers"));
+    }
+    let width = data.iter().map(|row| row.cells.len()).max().unwrap_or_default();
+    let columns = if headers.is_empty() {
+        // Columns of remarks are no part of the table.
+        (0..width).filter(|&column| data.iter().any(|row| row.number(column).is_some())).collect()
+    } else {
+        headers.iter().map(|name| named_column(header.unwrap_or(&data[0]), name)).collect::<Result<Vec<_>>>()?
+    };
+
+    if columns.len() > 2 && headers.is_empty() && data.len() > 1 && data[0].number(columns[0]).is_none() {
+        let (across, mut points) = (data[0].numbers(&columns[1..])?, Vec::new());
+        for row in &data[1..] {
+            let numbers = row.numbers(&columns)?;
+            points.extend(across.iter().zip(&numbers[1..]).map(|(&top, &value)| (vec![numbers[0], top, value], row)));
+        }
+        return grid(points);
+    } else if columns.len() > MAX_AXES + 1 {
+        let fault = data[0].fault(format!("{} columns are too many for three axes and a value", columns.len()));
+        return Err(fault.help("pick some in `columns`; or, in a block with an axis on top, leave the corner empty"));
+    }
+    let value = header.filter(|_| headers.is_empty()).and_then(|header| named_column(header, name).ok());
+    let mut columns = columns;
+    columns.sort_by_key(|&column| Some(column) == value);
+    grid(data.iter().map(|row| Ok((row.numbers(&columns)?, row))).collect::<Result<_>>()?)
 }
 
-impl Row {
-    fn is_numeric(&self) -> bool {
-        self.cells.iter().all(Option::is_some)
-    }
-
-    fn fault(&self, message: impl Into<String>) -> Fault {
-        ErrorKind::Invalid.at(self.span.clone(), message)
-    }
-}
-
-pub(super) fn read(text: &str) -> Result<Grid> {
-    // Commas may be decimal, so they separate only where nothing else does.
-    let mut splits = [b';', b'\t', b','].into_iter().map(|separator| rows(text, separator));
-    let is_data = |row: &Row| row.cells.len() > 1 && row.is_numeric();
-    let Some(rows) = splits.find(|rows| rows.iter().any(is_data)) else {
-        let fault = ErrorKind::Invalid.at(None, "the file has no row of two or more numbers");
-        return Err(fault.help("save it as UTF-8 CSV, with a column per axis and then the value"));
-    };
-    let (heading, data) = rows.split_at(rows.iter().position(is_data).unwrap_or_default());
-    let width = data[0].cells.len();
-    if let Some(row) = data.iter().find(|row| !row.is_numeric() || row.cells.len() != width) {
-        return Err(row.fault(format!("expected {width} numbers, found `{}`", excerpt(&text[row.span.clone()]))));
-    }
-    let numbers = |row: &Row| row.cells.iter().flatten().copied().collect::<Vec<f64>>();
-    let points: Vec<(Vec<f64>, &Row)> = match heading.last() {
-        Some(top)
-            if width > 2 && top.cells.len() == width && top.cells[0].is_none() && numbers(top).len() == width - 1 =>
-        {
-            let across = &numbers(top);
-            let spread = |row| {
-                let numbers = numbers(row);
-                (1..width).map(move |column| (vec![numbers[0], across[column - 1], numbers[column]], row))
-            };
-            data.iter().flat_map(spread).collect()
-        }
-        // A first row with a slip in it must not pass for a header.
-        Some(top)
-            if top.cells.len() <= width && top.cells[0].is_some()
-                || top.cells.len() == width && !numbers(top).is_empty() =>
-        {
-            return Err(top.fault(format!("expected {width} numbers, or a header of names")));
-        }
-        _ if width > MAX_AXES + 1 => {
-            let fault = data[0].fault(format!("{width} columns are too many for three axes and a value"));
-            return Err(fault.help("in a block with an axis along the top, leave the corner cell empty"));
-        }
-        _ => data.iter().map(|row| (numbers(row), row)).collect(),
-    };
-    grid(points)
+/// The column under `name`, in any letter case and with or without a unit in brackets.
+fn named_column(header: &Row, name: &str) -> Result<usize> {
+    let bare = |cell: &str| cell.split(['(', '[']).next().unwrap_or_default().trim().to_lowercase();
+    let exact = header.cells.iter().position(|cell| cell == name);
+    exact
+        .or_else(|| header.cells.iter().position(|cell| bare(cell) == name.to_lowercase()))
+        .ok_or_else(|| header.fault(format!("there is no column `{name}`")).suggest(name, &header.cells))
 }
 
 /// Sorts points, each its coordinates and then its value, into a full grid.
@@ -94,22 +79,7 @@ fn grid(mut points: Vec<(Vec<f64>, &Row)>) -> Result<Grid> {
     let is_absent = |&index: &usize| points.get(index).is_none_or(|(point, _)| !point.starts_with(&coordinates(index)));
     if let Some(index) = (0..size).find(is_absent) {
         let fault = ErrorKind::Missing.at(None, format!("there is no value at the point {:?}", coordinates(index)));
-        return Err(fault.help("the last column is the value, and the others must cover a full grid"));
+        return Err(fault.help("the axes must cover a full grid; if the columns were mistaken, name them in `columns`"));
     }
     Ok((axes, points.iter().map(|(point, _)| point[dimensions]).collect()))
-}
-
-/// The rows that hold anything but a comment, without their trailing empty cells.
-fn rows(text: &str, separator: u8) -> Vec<Row> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
-    let number = |cell: &str| cell.replace(',', ".").replace('−', "-").parse().ok().filter(|x: &f64| x.is_finite());
-    let row = |record: csv::StringRecord| {
-        let filled = record.iter().collect::<Vec<_>>().iter().rposition(|cell| !cell.is_empty())? + 1;
-        let line = text.get(record.position()?.byte() as usize..)?.trim_start_matches(['\r', '\n']);
-        let start = text.len() - line.len();
-        let span = start..start + line.find(['\r', '\n']).unwrap_or(line.len());
-        (!record[0].starts_with('#')).then(|| Row { cells: record.iter().take(filled).map(number).collect(), span })
-    };
-    builder.from_reader(text.as_bytes()).into_records().flatten().filter_map(row).collect()
 }
