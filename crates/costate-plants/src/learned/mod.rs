@@ -16,12 +16,14 @@
 //! ```
 
 mod descent;
+mod fitted;
 mod model;
 mod noise;
 mod online;
 mod transitions;
 
 pub use descent::Training;
+pub use fitted::FittedPlant;
 pub use model::LearnedModel;
 pub use noise::VaryingNoise;
 pub use online::Learner;
