@@ -1,0 +1,147 @@
+//! The forward model: the plant's density, learned from recorded steps.
+
+use costate_autodiff::{Machine, Number, random};
+use costate_plants::learned::{LearnedModel, Training, Transitions, VaryingNoise};
+use nalgebra::{DMatrix, DVector};
+use rand::RngExt;
+
+use crate::error::require;
+use crate::{Error, Mixture, Normal};
+
+const RESIDUALS: &str = "the covariance of the model's residuals";
+/// Expectation-maximisation is local, so it starts this often and keeps the likeliest result.
+const MIXTURE_STARTS: usize = 4;
+const MIXTURE_ROUNDS: usize = 200;
+
+/// What is assumed of the noise that a model leaves.
+#[derive(Clone, Debug, PartialEq)]
+pub enum NoiseModel {
+    /// Normal and independent between states, as in the paper's example.
+    Diagonal,
+    /// Normal, with a full covariance.
+    Full,
+    /// Normal, with a full covariance that a network finds from the state and the control.
+    Varying(Training),
+    /// A mixture of this many normal densities, for noise that is skewed or has outliers.
+    Mixture(usize),
+}
+
+/// The density of the next state: a learned mean, and the density of what that leaves over.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ForwardModel {
+    mean: LearnedModel,
+    noise: Noise,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Noise {
+    Constant(Mixture<f64>),
+    Varying(VaryingNoise),
+}
+
+impl ForwardModel {
+    /// Fits the mean by least squares, and then the noise by maximum likelihood. The controls in `steps` must vary
+    /// independently of the states.
+    pub fn fit(steps: &Transitions, training: &Training, noise: &NoiseModel) -> Result<Self, Error> {
+        let mean = LearnedModel::fit(steps, training)?;
+        let (zero, covariance) = (DVector::zeros(mean.states()), mean.noise(steps));
+        // Data without noise leave residuals of rounding size, whose covariance may still factor.
+        let full = Normal::new(&zero, &covariance, RESIDUALS)?;
+        if full.factor.iter().zip(&mean.changes.spreads).any(|(row, size)| row[row.len() - 1] < 1e-7 * size) {
+            return Err(Error::NotPositiveDefinite(RESIDUALS.to_owned()));
+        }
+        let noise = match noise {
+            NoiseModel::Diagonal => {
+                Noise::Constant(Normal::independent(&full.mean, covariance.map_diagonal(f64::sqrt).as_slice()).into())
+            }
+            NoiseModel::Full => Noise::Constant(full.into()),
+            NoiseModel::Varying(training) => Noise::Varying(VaryingNoise::fit(&mean, steps, training)?),
+            &NoiseModel::Mixture(count) => {
+                let most = (steps.iter().len() / (10 * mean.states())).max(1);
+                require((1..=most).contains(&count), "the number of components", count as f64, format!("1 to {most}"))?;
+                let mut machine = Machine::<f64>::new(&mean.tape());
+                let residual = |[state, control, next]: [&[f64]; 3]| {
+                    DVector::from_column_slice(next) - DVector::from_column_slice(machine.run(&[state, control]))
+                };
+                let residuals: Vec<_> = steps.iter().map(residual).collect();
+                Noise::Constant(fit_mixture(&residuals, &full, count, training.seed)?)
+            }
+        };
+        Ok(Self { mean, noise })
+    }
+
+    /// A mean with constant normal noise of this covariance.
+    pub(crate) fn with_covariance(mean: LearnedModel, covariance: &DMatrix<f64>) -> Result<Self, Error> {
+        let noise = Normal::new(&DVector::zeros(mean.states()), covariance, RESIDUALS)?;
+        Ok(Self { mean, noise: Noise::Constant(noise.into()) })
+    }
+
+    /// The model of the mean.
+    pub fn mean(&self) -> &LearnedModel {
+        &self.mean
+    }
+
+    /// The density of the next state, for [`Task::with_plant`](crate::Task::with_plant).
+    pub fn density<N: Number>(&self, state: &[N], control: &[N]) -> Mixture<N> {
+        let mean = self.mean.next(state, control);
+        match &self.noise {
+            Noise::Constant(noise) => {
+                let mut density = noise.map(|number| state[0].constant(number));
+                let offsets = density.components.iter_mut().flat_map(|normal| normal.mean.iter_mut().zip(&mean));
+                offsets.for_each(|(offset, &mean)| *offset = *offset + mean);
+                density
+            }
+            Noise::Varying(noise) => {
+                let rows = noise.factor(state, control).into_iter().enumerate();
+                Normal { mean, factor: rows.map(|(index, row)| row[..=index].to_vec()).collect() }.into()
+            }
+        }
+    }
+}
+
+/// Expectation-maximisation, from components as wide as `whole` and centred on random samples.
+fn fit_mixture(samples: &[DVector<f64>], whole: &Normal<f64>, count: usize, seed: u64) -> Result<Mixture<f64>, Error> {
+    let (mut rng, mut best) = (random::stream(seed, 2), (f64::NEG_INFINITY, Mixture::from(whole.clone())));
+    for _ in 0..MIXTURE_STARTS {
+        let centre = |_| samples[rng.random_range(0..samples.len())].as_slice().to_vec();
+        let components = (0..count).map(centre).map(|mean| Normal { mean, ..whole.clone() }).collect();
+        let (mut mixture, mut likelihood) = (Mixture::new(&vec![0.0; count], components), f64::NEG_INFINITY);
+        for _ in 0..MIXTURE_ROUNDS {
+            let totals: Vec<f64> = samples.iter().map(|sample| mixture.ln_density(sample.as_slice())).collect();
+            let last = std::mem::replace(&mut likelihood, totals.iter().sum());
+            if likelihood - last < 1e-7 * samples.len() as f64 {
+                break;
+            }
+            mixture = refit(&mixture, samples, &totals, &whole.covariance_matrix())?;
+        }
+        if likelihood > best.0 {
+            best = (likelihood, mixture);
+        }
+    }
+    Ok(best.1)
+}
+
+/// Each component fitted to its shares of the samples, whose log densities are `totals`.
+fn refit(
+    mixture: &Mixture<f64>,
+    samples: &[DVector<f64>],
+    totals: &[f64],
+    whole: &DMatrix<f64>,
+) -> Result<Mixture<f64>, Error> {
+    // A tenth of a sample of the whole density keeps a component from collapsing onto one point.
+    const PRIOR: f64 = 0.1;
+    let (mut scores, mut components) = (Vec::new(), Vec::new());
+    for (ln_weight, normal) in mixture.ln_weights.iter().zip(&mixture.components) {
+        let (mut mass, mut first, mut second) = (PRIOR, DVector::zeros(whole.nrows()), whole * PRIOR);
+        for (sample, total) in samples.iter().zip(totals) {
+            let share = (ln_weight + normal.ln_density(sample.as_slice()) - total).exp();
+            mass += share;
+            first.axpy(share, sample, 1.0);
+            second.ger(share, sample, sample, 1.0);
+        }
+        let mean = first / mass;
+        components.push(Normal::new(&mean, &(second / mass - &mean * mean.transpose()), RESIDUALS)?);
+        scores.push(mass.ln());
+    }
+    Ok(Mixture::new(&scores, components))
+}
