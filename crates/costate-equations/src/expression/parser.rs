@@ -144,9 +144,9 @@ impl<'s, 'g> Parser<'s, '_, 'g> {
             return self.change();
         }
         let function = self.function(name).ok_or_else(|| self.unknown_function(name, span.clone()))?;
-        let mut arguments = vec![self.sum()?];
+        let mut arguments = vec![self.argument(function, 0)?];
         while self.accept(',') {
-            arguments.push(self.sum()?);
+            arguments.push(self.argument(function, arguments.len())?);
         }
         self.close()?;
         let (wanted, given) = (function.arguments(), arguments.len());
@@ -155,6 +155,22 @@ impl<'s, 'g> Parser<'s, '_, 'g> {
             return Err(self.fault(ErrorKind::Invalid, span.start..self.done, message));
         }
         Ok(self.apply(function, &arguments, span.start))
+    }
+
+    /// An argument, unless it is named after another column of a table than the one that it would be looked up in.
+    fn argument(&mut self, function: Function<'_>, place: usize) -> Result<Value<'g>> {
+        let start = self.span.start;
+        let value = self.sum()?;
+        let text = &self.text[start..self.done];
+        match function {
+            Function::Table(table) if let Some(column) = table.column_of(text).filter(|&column| column != place) => {
+                let message =
+                    format!("`{text}` is argument {} here, but column {} of the table", place + 1, column + 1);
+                let fault = self.fault(ErrorKind::Conflict, start..self.done, message);
+                Err(fault.help("swap the arguments, or give the table's `columns` in the order wanted, the value last"))
+            }
+            _ => Ok(value),
+        }
     }
 
     fn change(&mut self) -> Result<Value<'g>> {

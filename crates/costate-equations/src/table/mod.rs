@@ -25,6 +25,8 @@ pub(crate) struct Table {
     axes: Vec<Axis>,
     /// Values on the grid, with the last axis running fastest. Bit `k` of the index marks a slope along axis `k`.
     arrays: Vec<Arc<[f64]>>,
+    /// The headers of its file, if any, in lower case: those of the axes, and then that of the value.
+    labels: Vec<String>,
 }
 
 impl Table {
@@ -44,9 +46,8 @@ impl Table {
             let bytes = read_bytes(&path).map_err(|fault| fault.in_file(&path, ""));
             let bytes = bytes.map_err(|error| name.fault(error.kind, error.to_string()))?;
             let text = String::from_utf8_lossy(&bytes);
-            let (axes, values) = sheet::read(&text, entry.key, &headers)
-                .map_err(|fault| Fault::Elsewhere(fault.in_file(&path, &text)))?;
-            return Ok(Self::new(axes, values));
+            return sheet::read(&text, entry.key, &headers)
+                .map_err(|fault| Fault::Elsewhere(fault.in_file(&path, &text)));
         }
 
         let listed = fields.require("axes")?;
@@ -92,7 +93,7 @@ impl Table {
             let slopes = arrays.iter().map(|array| (0..array.len()).map(|index| slope(array, index)).collect());
             arrays.extend(slopes.collect::<Vec<_>>());
         }
-        Self { axes, arrays }
+        Self { axes, arrays, labels: Vec::new() }
     }
 
     pub fn axes(&self) -> usize {
@@ -101,6 +102,11 @@ impl Table {
 
     pub fn values(&self) -> usize {
         self.arrays[0].len()
+    }
+
+    /// The column of its file that an argument is named after, if any.
+    pub fn column_of(&self, argument: &str) -> Option<usize> {
+        self.labels.iter().position(|label| *label == argument.to_lowercase())
     }
 
     /// The interpolated value, given one argument per axis.

@@ -1,14 +1,11 @@
 //! A table in a CSV file: a row per grid point, or a block with an axis along two of its sides.
 
-use super::MAX_AXES;
 use super::rows::{Row, rows};
+use super::{MAX_AXES, Table};
 use crate::error::{ErrorKind, Result};
 
-/// The axes, and the values with the last axis running fastest.
-type Grid = (Vec<Vec<f64>>, Vec<f64>);
-
 /// Reads the table called `name`. `headers` picks the axes and then the value, unless it is empty.
-pub(super) fn read(text: &str, name: &str, headers: &[&str]) -> Result<Grid> {
+pub(super) fn read(text: &str, name: &str, headers: &[&str]) -> Result<Table> {
     let rows = rows(text)?;
     let (heading, data) = rows.split_at(rows.iter().position(Row::is_data).unwrap_or_default());
     let header = heading.last();
@@ -38,12 +35,17 @@ pub(super) fn read(text: &str, name: &str, headers: &[&str]) -> Result<Grid> {
     let value = header.filter(|_| headers.is_empty()).and_then(|header| named_column(header, name).ok());
     let mut columns = columns;
     columns.sort_by_key(|&column| Some(column) == value);
-    grid(data.iter().map(|row| Ok((row.numbers(&columns)?, row))).collect::<Result<_>>()?)
+    let table = grid(data.iter().map(|row| Ok((row.numbers(&columns)?, row))).collect::<Result<_>>()?)?;
+    let label = |&column: &usize| header.and_then(|header| header.cells.get(column)).map(bare);
+    Ok(Table { labels: columns.iter().map_while(label).collect(), ..table })
+}
+
+fn bare(header: &str) -> String {
+    header.split(['(', '[']).next().unwrap_or_default().trim().to_lowercase()
 }
 
 /// The column under `name`, in any letter case and with or without a unit in brackets.
 fn named_column(header: &Row, name: &str) -> Result<usize> {
-    let bare = |cell: &str| cell.split(['(', '[']).next().unwrap_or_default().trim().to_lowercase();
     let exact = header.cells.iter().position(|cell| cell == name);
     exact
         .or_else(|| header.cells.iter().position(|cell| bare(cell) == name.to_lowercase()))
@@ -51,7 +53,7 @@ fn named_column(header: &Row, name: &str) -> Result<usize> {
 }
 
 /// Sorts points, each its coordinates and then its value, into a full grid.
-fn grid(mut points: Vec<(Vec<f64>, &Row)>) -> Result<Grid> {
+fn grid(mut points: Vec<(Vec<f64>, &Row)>) -> Result<Table> {
     let dimensions = points[0].0.len() - 1;
     let axis = |axis: usize| {
         let mut coordinates: Vec<f64> = points.iter().map(|(point, _)| point[axis]).collect();
@@ -81,5 +83,5 @@ fn grid(mut points: Vec<(Vec<f64>, &Row)>) -> Result<Grid> {
         let fault = ErrorKind::Missing.at(None, format!("there is no value at the point {:?}", coordinates(index)));
         return Err(fault.help("the axes must cover a full grid; if the columns were mistaken, name them in `columns`"));
     }
-    Ok((axes, points.iter().map(|(point, _)| point[dimensions]).collect()))
+    Ok(Table::new(axes, points.iter().map(|(point, _)| point[dimensions]).collect()))
 }

@@ -92,7 +92,8 @@ fn files_as_people_save_them_give_the_same_table() {
 
 #[test]
 fn faults_in_a_file_are_named() {
-    let cases: [(&[u8], &str); 9] = [
+    let cases: [(&[u8], &str); 10] = [
+        (b"lift,X (m)\n0,1\n1,2", "`x` is argument 1 here, but column 2"),
         (b"a,b\n(5),(2.5)\n1,2\n2,3", "neither a header"),
         (b"a,b\n0,1\n\"1,250\",2", "decimals or thousands"),
         (b"a;b\n0;1,5\n1.250;2", "decimals or thousands"),
