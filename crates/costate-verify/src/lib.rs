@@ -1,5 +1,72 @@
-//! The verdict on a closed loop.
+//! The verdict on a closed loop: is it stable, does it settle from everywhere, how good is it, and how fragile?
+//!
+//! [`check`] runs a controller as exported on the plant of a [`Design`](costate_controllers::design::Design). What it
+//! finds is evidence, not proof.
+//!
+//! ```
+//! use costate_autodiff::Number;
+//! use costate_controllers::design::Design;
+//! use costate_plants::{Control, Plant, Problem, Signals, State, Time};
+//! use costate_verify::{Settings, check};
+//!
+//! /// `x′ = 2x + u`. With `u` within ±1, nothing brings it back from beyond ±1.
+//! struct Doubling;
+//!
+//! impl Plant for Doubling {
+//!     const TIME: Time = Time::Discrete;
+//!     fn dynamics<N: Number>(&self, at: Signals<'_, N>, next: &mut [N]) {
+//!         next[0] = at.state[0] * 2.0 + at.control[0];
+//!     }
+//!     fn cost<N: Number>(&self, at: Signals<'_, N>) -> N {
+//!         at.state[0].square() + at.control[0].square()
+//!     }
+//! }
+//!
+//! let problem = Problem::builder(1.0, 20).state(State::new("x", -1.2, 1.2)).control(Control::new("u", -1.0, 1.0));
+//! let design = Design::new(&problem.build(&Doubling)?)?;
+//! let verdict = check(&design, &design.linear(), &Settings::default())?;
+//! assert!(verdict.stability.stable && !verdict.passed());
+//! assert_eq!(verdict.causes().last().unwrap(), "The controller does pass from starts with `x` in [-0.96, 0.96].");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod ascent;
+mod cases;
+mod check;
+mod divergence;
+mod margins;
+mod near_rest;
+mod performance;
+mod recover;
+mod search;
+mod set_points;
+mod settling;
+mod stability;
+mod trial;
+mod verdict;
 mod words;
 
-pub use words::short;
+pub use check::{Settings, check};
+use costate_controllers::Controller;
+pub use costate_controllers::closed_loop::Mismatch;
+use costate_plants::Problem;
+pub use verdict::*;
+pub use words::{CAVEAT, assignments, factors, percent, range, short};
+
+/// The mean of independent samples, and its standard error.
+fn mean_and_error(samples: &[f64]) -> (f64, f64) {
+    let count = samples.len() as f64;
+    let mean = samples.iter().sum::<f64>() / count;
+    (mean, (samples.iter().map(|sample| (sample - mean).powi(2)).sum::<f64>() / (count * (count - 1.0))).sqrt())
+}
+
+/// What a cost of one in each step of the horizon adds up to.
+fn discounted_steps(problem: &Problem) -> f64 {
+    let (steps, discount) = (problem.horizon as f64, problem.discount);
+    if discount < 1.0 { (1.0 - discount.powf(steps)) / (1.0 - discount) } else { steps }
+}
+
+/// Whether chance moves the plant itself, so that the best place to be need not be the rest point.
+fn is_random(problem: &Problem, controller: &Controller) -> bool {
+    problem.noise.is_some() || controller.randomised.is_some()
+}

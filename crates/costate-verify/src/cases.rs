@@ -1,0 +1,165 @@
+//! The starts that are tried.
+
+use costate_autodiff::LANES;
+use costate_autodiff::random::{self, Stream};
+use costate_controllers::closed_loop::Start;
+use costate_controllers::design::Design;
+use costate_plants::{Interval, Problem};
+use rand::RngExt;
+use rayon::prelude::*;
+
+use crate::verdict::Named;
+
+/// The most corners of the states' and references' ranges that are tried, and of the parameters'.
+const MOST_CORNERS: usize = 256;
+const MOST_PARAMETER_CORNERS: usize = 4096;
+
+/// A start, with where it should end.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub start: Start,
+    /// The states at rest.
+    pub rest: Vec<f64>,
+    pub rest_cost: f64,
+    /// Whether this is the plant that the controller was made for.
+    pub nominal: bool,
+    /// Whether to see the run out, even if it seems to have settled.
+    pub thorough: bool,
+    /// Names its stream of noise.
+    pub number: u64,
+}
+
+impl Case {
+    /// The same plant and references, from other states.
+    pub fn moved_to(&self, state: Vec<f64>) -> Self {
+        Self { start: Start { state, ..self.start.clone() }, ..self.clone() }
+    }
+
+    /// Its states, references and uncertain parameters.
+    pub fn describe(&self, problem: &Problem) -> Vec<Named<f64>> {
+        let parameters = problem.parameters.iter().zip(&self.start.parameter);
+        (problem.states.iter().map(|state| &state.name).zip(&self.start.state))
+            .chain(problem.references.iter().map(|reference| &reference.name).zip(&self.start.reference))
+            .chain(parameters.filter(|(it, _)| it.range.is_some()).map(|(it, value)| (&it.name, value)))
+            .map(|(name, &value)| Named::new(name, value))
+            .collect()
+    }
+}
+
+/// Each purpose draws from streams of its own, none of which a trainer with the same seed uses.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Fresh = 1,
+    Corner,
+    Nominal,
+    Rest,
+    Nudge,
+    Demand,
+}
+
+impl Purpose {
+    pub fn stream(self, index: usize) -> u64 {
+        1 << 63 | (self as u64) << 40 | index as u64
+    }
+}
+
+/// The ranges that starts are drawn from.
+#[derive(Clone)]
+pub struct Ranges<'a> {
+    pub design: &'a Design,
+    pub states: Vec<Interval>,
+    pub seed: u64,
+    pub plant_changed: bool,
+}
+
+impl Ranges<'_> {
+    /// Starts number `first` to `end` of an endless uniform sample of states, references and uncertain parameters.
+    pub fn fresh(&self, first: usize, end: usize) -> Vec<Case> {
+        let case = |index| self.case(Purpose::Fresh, index, |rng, _, range| range.draw(rng));
+        (first..end).into_par_iter().map(|index| Case { thorough: index < LANES, ..case(index) }).collect()
+    }
+
+    /// Uniform starts on the plant with nominal parameters.
+    pub fn nominal(&self, count: usize) -> Vec<Case> {
+        let parameters = &self.design.problem().parameters;
+        let case = |index| {
+            self.case(Purpose::Nominal, index, |rng, axis, range| {
+                parameters.get(axis).map_or_else(|| range.draw(rng), |parameter| parameter.value)
+            })
+        };
+        (0..count).into_par_iter().map(case).collect()
+    }
+
+    /// Every corner of the ranges. If those are too many: every corner of the parameters, with the others at random.
+    pub fn corners(&self) -> Vec<Case> {
+        let count = self.count_corners(self.axes().len()).min(MOST_CORNERS);
+        let count = count.max(self.parameter_corners().saturating_mul(4).min(MOST_PARAMETER_CORNERS));
+        let count = count.min(self.count_corners(self.axes().len()));
+        (0..count).into_par_iter().map(|index| self.corner(Purpose::Corner, index, count)).collect()
+    }
+
+    /// Starts at rest: on the nominal plant with the middle references, then at corners of parameters and references.
+    pub fn at_rest(&self, most: usize) -> Vec<Case> {
+        let problem = self.design.problem();
+        let count = self.count_corners(problem.parameters.len() + problem.references.len()).min(most);
+        let nominal = |axis: usize| problem.parameters.get(axis).map(|parameter| parameter.value);
+        let middle = self.case(Purpose::Rest, count, |_, axis, range| nominal(axis).unwrap_or(range.middle()));
+        let corners = (0..count).filter(|_| count > 1).map(|index| self.corner(Purpose::Rest, index, count));
+        let resting = |case: Case| Case { thorough: true, ..case.moved_to(case.rest.clone()) };
+        [middle].into_iter().chain(corners).map(resting).collect()
+    }
+
+    /// The start moved by `share` of each state's range, or of twice its scale if that is more.
+    pub fn nudged(&self, case: &Case, share: f64, index: usize) -> Case {
+        let mut rng = random::stream(self.seed, Purpose::Nudge.stream(index));
+        let nudged = |((&value, range), scale): ((&f64, &Interval), &f64)| {
+            let nudge = 2.0 * share * scale * if rng.random() { 1.0 } else { -1.0 };
+            if range.contains(value + nudge) { value + nudge } else { value - nudge }
+        };
+        case.moved_to(case.start.state.iter().zip(&self.states).zip(self.design.scales()).map(nudged).collect())
+    }
+
+    pub fn parameter_corners(&self) -> usize {
+        self.count_corners(self.design.problem().parameters.len())
+    }
+
+    /// The ranges of the parameters, the references and the states, in that order.
+    fn axes(&self) -> Vec<Interval> {
+        let (problem, all) = (self.design.problem(), self.design.problem().ranges());
+        let ranges = problem.shape().split(&all);
+        [ranges.parameter, ranges.reference, &self.states].concat()
+    }
+
+    /// How many corners the first `axes` axes have.
+    fn count_corners(&self, axes: usize) -> usize {
+        1 << self.axes()[..axes].iter().filter(|range| range.radius() > 0.0).count().min(30)
+    }
+
+    /// The bits of `index` choose the ends of the first axes. The first and last of `count` are alike in all axes.
+    fn corner(&self, purpose: Purpose, index: usize, count: usize) -> Case {
+        let mut bit = 1;
+        self.case(purpose, index, |rng, _, range| {
+            let high = match index {
+                _ if bit < count => index & bit != 0,
+                0 => false,
+                _ => index == count - 1 || rng.random(),
+            };
+            bit = (bit << usize::from(range.radius() > 0.0)).min(count);
+            if high { range.high } else { range.low }
+        })
+    }
+
+    fn case(&self, purpose: Purpose, index: usize, mut pick: impl FnMut(&mut Stream, usize, Interval) -> f64) -> Case {
+        let (problem, number) = (self.design.problem(), purpose.stream(index));
+        let mut rng = random::stream(self.seed, number);
+        let picked = self.axes().into_iter().enumerate().map(|(axis, range)| pick(&mut rng, axis, range));
+        let mut parameter: Vec<f64> = picked.collect();
+        let mut reference = parameter.split_off(problem.parameters.len());
+        let state = reference.split_off(problem.references.len());
+        let rest = self.design.rest(&reference);
+        let rest_control = self.design.rest_map().evaluate(&reference).split_off(state.len());
+        let nominal = !self.plant_changed && problem.parameters.iter().zip(&parameter).all(|(p, &at)| p.value == at);
+        let start = Start { state, reference, parameter, rest_control };
+        Case { start, rest: rest.state, rest_cost: rest.cost, nominal, thorough: false, number }
+    }
+}

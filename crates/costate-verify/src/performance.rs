@@ -1,0 +1,56 @@
+//! How good a controller is, beside the clipped LQR and beside the optimum.
+
+use costate_controllers::closed_loop::{ClosedLoop, Start};
+use costate_controllers::design::Design;
+use costate_controllers::{Controller, observer};
+use costate_plants::Objective;
+
+use crate::cases::Case;
+use crate::mean_and_error;
+use crate::set_points::SetPoints;
+use crate::trial::{Outcome, Trial};
+use crate::verdict::{Comparison, Named, Optimum, Tracking};
+
+/// Fresh starts from which the LQR is run, and from which the tracking error is measured.
+const COMPARED: usize = 128;
+const TRACKED: usize = 64;
+
+/// The clipped LQR, behind the same estimator as a trained controller. An ideal has none: its cost is not a sum.
+pub fn lqr(design: &Design) -> Option<Controller> {
+    let comparable = matches!(design.problem().objective, Objective::Cost(_));
+    comparable.then(|| observer::attach(design, design.linear()).ok()).flatten()
+}
+
+pub fn compare(trial: &Trial<'_>, lqr: &ClosedLoop, fresh: &[(Case, Outcome)]) -> Comparison {
+    let fresh = &fresh[..COMPARED.min(fresh.len())];
+    let cases: Vec<Case> = fresh.iter().map(|(case, _)| Case { thorough: false, ..case.clone() }).collect();
+    let outcomes = Trial { system: lqr, knows_rest: true, ..trial.clone() }.run(&cases);
+    let both = outcomes.iter().zip(fresh).filter(|(theirs, (_, ours))| theirs.fault().or(ours.fault()).is_none());
+    let (theirs, ours): (Vec<f64>, Vec<f64>) = both.map(|(theirs, (_, ours))| (theirs.cost, ours.cost)).unzip();
+    Comparison {
+        starts: cases.len(),
+        failed: outcomes.iter().filter(|outcome| outcome.fault().is_some()).count(),
+        cost: mean_and_error(&theirs).0,
+        controller_cost: mean_and_error(&ours).0,
+    }
+}
+
+pub fn tracking(trial: &Trial<'_>, lqr: Option<&ClosedLoop>, fresh: &[(Case, Outcome)]) -> Vec<Named<Tracking>> {
+    let problem = trial.design.problem();
+    if !problem.has_moving_references() {
+        return Vec::new();
+    }
+    let starts: Vec<Start> = fresh.iter().take(TRACKED).map(|(case, _)| case.start.clone()).collect();
+    let set_points = SetPoints::new(trial.design);
+    let errors = |system| set_points.tracking(system, &starts, &trial.conditions);
+    let (ours, theirs) = (errors(trial.system), lqr.map(errors));
+    let entry = |(at, &state): (usize, &usize)| {
+        let lqr_error = theirs.as_ref().map(|errors| errors[at]);
+        Named::new(&problem.states[state].name, Tracking { error: ours[at], lqr_error })
+    };
+    set_points.states.iter().enumerate().map(entry).collect()
+}
+
+pub fn optimum() -> Optimum {
+    Optimum::Skipped { reason: "not available" }
+}

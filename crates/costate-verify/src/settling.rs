@@ -1,0 +1,218 @@
+//! What it means for a run to settle.
+//!
+//! A run is watched in windows of a quarter horizon for four horizons, and then for one longer window, in which it
+//! must *stay*. On a steady plant its distance from rest counts. Under noise or moving references, its distance from
+//! a *twin* counts, which starts at rest and meets the same noise and references.
+
+use std::f64::consts::FRAC_PI_4;
+
+use costate_autodiff::{Lanes, Number, Pack};
+use costate_controllers::closed_loop::Block;
+use costate_controllers::design::Design;
+use costate_plants::Problem;
+
+use crate::cases::Case;
+use crate::verdict::Fault;
+
+type Doubles = Lanes<f64>;
+
+/// In scales: how near a settled run stays, how near it must be to end early, and how little it moves at a standstill.
+pub const SETTLED: f64 = 1e-2;
+const CALM: f64 = 1e-3;
+pub const STILL: f64 = 1e-4;
+/// A run this many scales away is given up.
+const LOST: f64 = 1e6;
+
+/// Follows sixteen runs through one window.
+pub struct Window {
+    /// The states that must rest, and whether each is an angle.
+    resting: Vec<(usize, bool)>,
+    /// The least and the greatest error of each.
+    errors: Vec<[Doubles; 2]>,
+    cost: Doubles,
+    /// Zero, until a state or the cost is not a number.
+    poison: Doubles,
+    steps: usize,
+}
+
+impl Window {
+    pub fn new(problem: &Problem) -> Self {
+        let resting = problem.states.iter().enumerate().filter(|(_, state)| !state.free);
+        let resting: Vec<_> = resting.map(|(index, state)| (index, state.angle)).collect();
+        let zero = Lanes::default();
+        Self { errors: vec![[zero; 2]; resting.len()], resting, cost: zero, poison: zero, steps: 0 }
+    }
+
+    pub fn clear(&mut self) {
+        self.errors.fill([f64::INFINITY, f64::NEG_INFINITY].map(Lanes::splat));
+        (self.cost, self.steps) = (Lanes::default(), 0);
+    }
+
+    #[inline(always)]
+    pub fn observe(&mut self, block: &Block<'_>, rest: &[Doubles], paired: bool) {
+        let mut sum = block.cost();
+        for (&(index, angle), [low, high]) in self.resting.iter().zip(&mut self.errors) {
+            let state = block.state[index];
+            // A twin that is lost leaves its run to be measured from rest.
+            let goal =
+                if paired { Lanes::from_fn(|lane| state.0[lane ^ 1]).finite_or(rest[index]) } else { rest[index] };
+            let error = if angle { (state - goal).wrap() } else { state - goal };
+            (*low, *high, sum) = (low.min(error), high.max(error), sum + state);
+        }
+        (self.cost, self.poison, self.steps) = (self.cost + block.cost(), self.poison + sum * 0.0, self.steps + 1);
+    }
+
+    /// Each state's present distance from rest; zero for a free one.
+    pub fn offsets(&self, block: &Block<'_>, rest: &[Doubles], lane: usize) -> Vec<f64> {
+        let mut offsets = vec![0.0; rest.len()];
+        for &(index, angle) in &self.resting {
+            let error = block.state[index].lane(lane) - rest[index].lane(lane);
+            offsets[index] = if angle { error.wrap() } else { error };
+        }
+        offsets
+    }
+}
+
+/// One run in one window. Distances are in scales, and the largest over the states.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stretch {
+    distance: f64,
+    /// How far the run moved.
+    motion: f64,
+    /// The distance as a share of what is allowed.
+    excess: f64,
+    /// The states with the largest excess and the largest motion.
+    farthest: usize,
+    liveliest: usize,
+    /// The mean cost of a step above that at rest, of the run and of its twin.
+    costs: [f64; 2],
+    poisoned: bool,
+}
+
+impl Stretch {
+    pub fn is_lost(&self) -> bool {
+        self.poisoned || self.distance > LOST
+    }
+}
+
+/// Decides whether runs settle.
+#[derive(Clone)]
+pub struct Rule<'a> {
+    design: &'a Design,
+    /// Whether runs are compared with twins.
+    pub paired: bool,
+    pub scales: Vec<f64>,
+    /// Per state, in scales, how far from rest it may come to a standstill on a plant that is not the nominal one.
+    pub leeway: Vec<f64>,
+}
+
+impl<'a> Rule<'a> {
+    pub fn new(design: &'a Design, paired: bool) -> Self {
+        let problem = design.problem();
+        let rest = design.rest(&problem.references.iter().map(|it| it.range.middle()).collect::<Vec<_>>());
+        // No controller can hold a state closer than single precision lets it see.
+        let resolved = |(scale, rest): (&f64, &f64)| scale.max(4.0 * f64::from(f32::EPSILON) * rest.abs() / SETTLED);
+        let scales: Vec<f64> = design.scales().iter().zip(&rest.state).map(resolved).collect();
+        let leeway = problem.states.iter().zip(&scales);
+        let leeway =
+            leeway.map(|(state, scale)| if state.angle { (FRAC_PI_4 / scale).min(1.0) } else { 1.0 }).collect();
+        Self { design, paired, scales, leeway }
+    }
+
+    /// Steps in a window.
+    pub fn window(&self) -> usize {
+        let problem = self.design.problem();
+        problem.controls.iter().map(|control| control.delay + 8).fold(problem.horizon.div_ceil(4), usize::max)
+    }
+
+    /// The steps at which windows end.
+    pub fn checkpoints(&self) -> impl Iterator<Item = usize> {
+        let (window, deadline) = (self.window(), 4 * self.design.problem().horizon);
+        let whole = (deadline / window).max(1);
+        (1..whole).map(move |count| count * window).chain([deadline, deadline + 2 * window])
+    }
+
+    /// The case at rest, but for its free states.
+    pub fn twin(&self, case: &Case) -> Case {
+        let states = self.design.problem().states.iter().zip(&case.start.state).zip(&case.rest);
+        case.moved_to(states.map(|((state, &own), &rest)| if state.free { own } else { rest }).collect())
+    }
+
+    pub fn summarise(&self, window: &Window, lane: usize, case: &Case) -> Stretch {
+        let mean = |lane| window.cost.lane(lane) / window.steps as f64 - case.rest_cost;
+        let costs = [mean(lane), mean(lane | usize::from(self.paired))];
+        let mut stretch = Stretch { costs, poisoned: window.poison.lane(lane).is_nan(), ..Stretch::default() };
+        for (&(index, _), ends) in window.resting.iter().zip(&window.errors) {
+            let [low, high] = ends.map(|end| end.lane(lane) / self.scales[index]);
+            let distance = high.max(-low);
+            let excess = distance / if case.nominal || self.paired { SETTLED } else { self.leeway[index] };
+            stretch.distance = stretch.distance.max(distance);
+            if excess > stretch.excess {
+                (stretch.excess, stretch.farthest) = (excess, index);
+            }
+            if high - low > stretch.motion {
+                (stretch.motion, stretch.liveliest) = (high - low, index);
+            }
+        }
+        stretch
+    }
+
+    /// Whether a run has settled so well that it need not be followed further.
+    pub fn is_calm(&self, history: &[Stretch]) -> bool {
+        let last = history[history.len() - 1];
+        let falling = matches!(history, [.., before, _] if last.costs[0] <= before.costs[0]);
+        let bounded = !self.paired || falling || last.costs[0] <= self.design.cost_scale();
+        bounded && (last.distance <= CALM || (last.motion <= STILL && last.excess <= 1.0))
+    }
+
+    /// Why a run has not settled, if it has not.
+    pub fn fault(&self, history: &[Stretch], case: &Case) -> Option<Fault> {
+        let (last, middle) = (history[history.len() - 1], history[history.len() / 2]);
+        let name = |index: usize| self.design.problem().states[index].name.clone();
+        let (state, distance) = (name(last.farthest), self.allowed(last.farthest, case) * last.excess);
+        if last.distance > LOST {
+            Some(Fault::RunsAway { state })
+        } else if last.poisoned {
+            Some(Fault::NotANumber)
+        } else if self.paired && self.keeps_growing(history) {
+            Some(Fault::CostGrows)
+        } else if self.paired {
+            (last.excess > 1.0 && self.costs_more_than_twin(history)).then_some(Fault::Remembers { state, distance })
+        } else if last.excess <= 1.0 {
+            // Within the band around rest, a run may move by twice its radius.
+            let swing = last.motion * self.scales[last.liveliest];
+            (last.motion > 2.0 * SETTLED).then(|| Fault::KeepsMoving { state: name(last.liveliest), swing })
+        } else if last.distance < 0.8 * middle.distance {
+            Some(Fault::Slow { state, distance })
+        } else if last.distance > 1.5 * middle.distance.max(2.0) {
+            Some(Fault::RunsAway { state })
+        } else if last.motion <= SETTLED {
+            Some(Fault::Stuck { state, distance })
+        } else {
+            Some(Fault::KeepsMoving { state: name(last.liveliest), swing: last.motion * self.scales[last.liveliest] })
+        }
+    }
+
+    /// How far from its goal a state may end, in the user's units.
+    fn allowed(&self, state: usize, case: &Case) -> f64 {
+        self.scales[state] * if case.nominal || self.paired { SETTLED } else { self.leeway[state] }
+    }
+
+    /// Whether the cost has grown large, and either without a pause or far beyond what chance explains.
+    fn keeps_growing(&self, history: &[Stretch]) -> bool {
+        let costs: Vec<f64> = history.iter().map(|stretch| stretch.costs[0]).collect();
+        let ((early, late), last) = (costs.split_at(costs.len() / 2), costs[costs.len() - 1]);
+        let steadily = late.len() >= 8 && late.is_sorted() && last > 2.0 * late[0];
+        let suddenly = early.len() >= 8 && early.iter().all(|cost| last > 25.0 * cost.abs());
+        last > self.design.cost_scale() && (steadily || suddenly)
+    }
+
+    /// Whether, in most of the later windows, the run costs more than its twin does, by more than chance explains.
+    fn costs_more_than_twin(&self, history: &[Stretch]) -> bool {
+        let late: Vec<[f64; 2]> = history[history.len() / 2..].iter().map(|stretch| stretch.costs).collect();
+        let (mean, standard_error) = crate::mean_and_error(&late.iter().map(|costs| costs[1]).collect::<Vec<_>>());
+        let chance = 8.0 * standard_error.finite_or(0.0) + 0.1 * mean.finite_or(0.0).abs();
+        let allowance = chance + SETTLED.square() * self.design.cost_scale();
+        2 * late.iter().filter(|[run, twin]| run - twin.finite_or(0.0) > allowance).count() > late.len()
+    }
+}
