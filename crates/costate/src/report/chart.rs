@@ -44,6 +44,9 @@ struct Series {
     points: Vec<(f64, f64)>,
 }
 
+/// Rows of cells from the bottom up, and what they cover.
+type Map = (Vec<Vec<f64>>, [Range<f64>; 2]);
+
 /// One pair of axes. Later series are drawn over earlier ones.
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -54,8 +57,7 @@ pub struct Chart {
     logarithmic: bool,
     view: Option<Range<f64>>,
     series: Vec<Series>,
-    /// The rows of a map from the bottom up, and what they cover.
-    map: Option<(Vec<Vec<f64>>, [Range<f64>; 2])>,
+    map: Option<Map>,
 }
 
 impl Chart {
