@@ -4,7 +4,8 @@ use costate_autodiff::{Number, Var};
 use costate_plants::{Control, Problem};
 
 use super::{Memory, select};
-use crate::Cell;
+use crate::design::{Design, Source};
+use crate::{Cell, Controller};
 
 /// The commands given lately, which an estimator needs and a rate limit refers to.
 #[derive(Debug)]
@@ -33,6 +34,17 @@ impl<'g> Actuators<'g> {
     /// The controls that acted during the step just ended.
     pub fn acted(&self) -> Vec<Var<'g>> {
         self.past.iter().map(|line| line[line.len() - 1]).collect()
+    }
+
+    /// The commands of a law made by [`Design::controller`], which is told the commands really given, less `shift`,
+    /// in place of those that it would remember. Several laws can so take turns, or be mixed.
+    pub fn ask(&self, design: &Design, law: &Controller, seen: &[Var<'g>], shift: &[Var<'g>]) -> Vec<Var<'g>> {
+        let earlier = design.coordinates().iter().filter_map(|coordinate| match coordinate.source {
+            Source::Command { control, age } => Some(self.past[control][age - 1] - shift[control]),
+            Source::State(_) => None,
+        });
+        let cells: Vec<_> = [self.started].into_iter().chain(earlier).take(law.memory.len()).collect();
+        self.started.graph().call(&law.step, &[seen, &cells])[..shift.len()].to_vec()
     }
 
     /// Moves the commands of a law that rests at `rest` so that it rests `shift` away, and holds them to their limits

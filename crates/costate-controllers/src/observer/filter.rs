@@ -2,13 +2,13 @@
 
 use std::f64::consts::TAU;
 
-use costate_autodiff::{Graph, Number, Tape, Var};
+use costate_autodiff::{Number, Tape, Var};
 use costate_plants::symbolic::dot;
 
 use super::model::{Matrix, Model};
 use super::offset::product;
 use super::tuning::Tuning;
-use super::{Covariance, Memory, all_finite, below, select};
+use super::{Covariance, Memory, below, select};
 use crate::Cell;
 
 /// The extended filter is used if it takes no more than about this many operations.
@@ -163,7 +163,8 @@ impl<'a> Filter<'a> {
             covariance.propagate(&rows, &self.tuning.noise(at));
         }
         let values: Vec<_> = next.chain(loads).chain(covariance.iter().flat_map(Covariance::entries)).collect();
-        store_if_finite(memory, graph, &cells, &values);
+        let sound = memory.store_if_finite(&cells[1..], &values);
+        memory.store(cells[0], sound);
     }
 }
 
@@ -179,11 +180,4 @@ fn screened<'g>(memory: &mut Memory<'g>, started: Var<'g>, errors: &[Var<'g>]) -
         (select(usable, error, zero), usable)
     };
     errors.iter().zip(&doubted).map(screen).unzip()
-}
-
-/// Stores in the first cell whether the values are all finite, and in the others the values, or else zeros.
-fn store_if_finite<'g>(memory: &mut Memory<'g>, graph: &'g Graph, cells: &[Var<'g>], values: &[Var<'g>]) {
-    let sound = all_finite(graph, values.iter().copied());
-    memory.store(cells[0], sound);
-    memory.store_many(&cells[1..], values.iter().map(|&value| select(sound, value, graph.constant(0.0))));
 }

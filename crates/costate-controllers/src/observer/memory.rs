@@ -2,7 +2,8 @@
 
 use costate_autodiff::{Graph, Var};
 
-use crate::{Cell, Controller};
+use super::{all_finite, select};
+use crate::Cell;
 
 /// Declares cells as they are first read. Make the graph's other inputs first: the cells come after them.
 #[derive(Debug)]
@@ -49,13 +50,11 @@ impl<'g> Memory<'g> {
         recalled.iter().zip(values).for_each(|(&cell, value)| self.store(cell, value));
     }
 
-    /// Takes one step of another controller, whose cells join these, and returns its commands.
-    pub fn run(&mut self, controller: &Controller, measurement: &[Var<'g>], reference: &[Var<'g>]) -> Vec<Var<'g>> {
-        let cells: Vec<_> = controller.memory.iter().map(|cell| self.recall(cell.clone())).collect();
-        let mut commands = self.graph.call(&controller.step, &[measurement, reference, &cells]);
-        let next = commands.split_off(controller.controls.len());
-        self.store_many(&cells, next);
-        commands
+    /// Stores the values if all are finite, and else zeros. Returns the flag that they were.
+    pub fn store_if_finite(&mut self, recalled: &[Var<'g>], values: &[Var<'g>]) -> Var<'g> {
+        let (sound, zero) = (all_finite(self.graph, values.iter().copied()), self.graph.constant(0.0));
+        self.store_many(recalled, values.iter().map(|&value| select(sound, value, zero)));
+        sound
     }
 
     /// The cells, and what each holds at the next step.

@@ -21,7 +21,8 @@ pub use flags::{all_finite, below, select};
 pub use memory::Memory;
 use model::Model;
 pub use model::{finite_references, rest_point};
-use offset::{Integrator, Loads, minus};
+pub use offset::minus;
+use offset::{Integrator, Loads};
 
 use crate::design::Design;
 use crate::{Cell, Controller, Port, Randomised};

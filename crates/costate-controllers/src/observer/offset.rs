@@ -9,7 +9,7 @@ use costate_autodiff::{Number, Var};
 use costate_plants::Local;
 
 use super::model::{Matrix, Model, Slopes, nominal};
-use super::{Memory, all_finite, select};
+use super::{Memory, select};
 use crate::Cell;
 
 /// No shift may pass this many scales of its state, or reaches of its control.
@@ -122,9 +122,8 @@ impl<'g> Integrator<'g> {
     }
 
     pub fn expect(self, memory: &mut Memory<'g>, next: &[Var<'g>]) {
-        let valid = all_finite(memory.graph(), next.iter().copied());
+        let valid = memory.store_if_finite(&self.predicted, next);
         memory.store(self.valid, valid);
-        memory.store_many(&self.predicted, next.iter().map(|&next| select(valid, next, next.constant(0.0))));
     }
 }
 
@@ -134,7 +133,8 @@ pub(super) fn product<'g>(matrix: &Matrix, kind: Var<'g>, vector: &[Var<'g>]) ->
     (0..matrix.nrows()).map(row).collect()
 }
 
-pub(super) fn minus<'g>(values: &[Var<'g>], shifts: &[Var<'g>]) -> Vec<Var<'g>> {
+/// The values less their shifts.
+pub fn minus<'g>(values: &[Var<'g>], shifts: &[Var<'g>]) -> Vec<Var<'g>> {
     values.iter().zip(shifts).map(|(&value, &shift)| value - shift).collect()
 }
 

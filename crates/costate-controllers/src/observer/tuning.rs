@@ -143,7 +143,7 @@ impl Tuning {
         let candidates = || by_controls.column_iter().chain(on_states.column_iter()).filter(|shift| shift.amax() > 0.0);
         let mut chosen: Vec<DVector<f64>> = Vec::new();
         for novelty in [0.3, 1e-3] {
-            for candidate in candidates().map(|shift| &shift / shift.amax()) {
+            for candidate in candidates().map(|shift| shift / shift.amax()) {
                 let overlap = |other: &DVector<f64>| other * (&shown * other).dot(&(&shown * &candidate));
                 let new = chosen.iter().fold(candidate.clone(), |rest, other| rest - overlap(other));
                 let size = (&shown * &new).norm();

@@ -1,1 +1,99 @@
 //! Controllers that keep learning on the device.
+//!
+//! At each step the controller estimates the plant's parameters, moves its rest point to theirs, and runs a law that
+//! was trained, with its critic, over the changes that matter most. With no change it is the ordinary controller.
+//! Its public cells are `status`, `freeze`, `fallbacks`, and an `estimate_…` per parameter.
+
+mod drift;
+mod estimator;
+mod history;
+mod monitor;
+mod program;
+mod rest;
+mod schedule;
+mod trial;
+
+use costate_controllers::Controller;
+use costate_controllers::design::Design;
+use costate_plants::{Objective, ProblemError};
+use drift::Drift;
+use program::Learner;
+use schedule::Schedule;
+
+use crate::automatic::{self, Options, Progress, Trained};
+
+/// The most states and controls together.
+pub const MAX_VARIABLES: usize = 64;
+/// The scheduled law is carried only if it saves this share of the cost on changed plants.
+const WORTHWHILE: f64 = 0.002;
+
+/// Why a problem cannot have an adaptive controller.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AdaptiveError {
+    /// The problem uses a key that adaptation does not go with.
+    #[error("an adaptive controller cannot have {key}: {remedy}")]
+    Unsupported {
+        /// The key of the problem file.
+        key: &'static str,
+        /// What to do.
+        remedy: &'static str,
+    },
+    /// The learning step would not suit a small device.
+    #[error("an adaptive controller can have {MAX_VARIABLES} states and controls together, and this has {0}")]
+    TooLarge(usize),
+    /// Nothing that could be estimated bears on the states that must rest.
+    #[error("neither a parameter nor a control moves the states, so there is nothing to adapt")]
+    NothingToLearn,
+    /// The plant cannot be sampled once its actuators may change.
+    #[error(transparent)]
+    Problem(#[from] ProblemError),
+}
+
+/// The result of training. It has had no verdict yet.
+#[derive(Clone, Debug)]
+pub struct Adaptive {
+    /// The adaptive controller, with the learning curve of the nominal plant.
+    pub trained: Trained,
+    /// What [`automatic::train`] gives, and so what the adaptive controller does until it learns something.
+    pub frozen: Controller,
+}
+
+/// Trains an adaptive controller, calling `observe` now and then.
+pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progress)) -> Result<Adaptive, AdaptiveError> {
+    refuse_unsupported(design)?;
+    let drift = Drift::new(design)?;
+    if drift.drifting.is_empty() {
+        return Err(AdaptiveError::NothingToLearn);
+    }
+    let (schedule, learner) = (Schedule::new(design, &drift), Learner::new(design, drift));
+    let Trained { controller: frozen, curve, mut notes } = automatic::train(design, options, observe);
+    let mut controller = learner.controller(&frozen, None);
+    let mut follows = "The rest point follows the estimates, and the law moves with it.";
+    if let Some(schedule) = &schedule {
+        let law = automatic::train(&schedule.design, options, &mut |_| {}).controller;
+        let scheduled = learner.controller(&frozen, Some((schedule, &law)));
+        let gain = trial::gain(design, &learner.drift, [&controller, &scheduled], options.seed);
+        if gain > WORTHWHILE {
+            (controller, follows) = (scheduled, "The rest point and the law follow the estimates.");
+        }
+    }
+    let names = learner.drift.drifting.iter().map(|it| &*learner.drift.problem.parameters[it.index].name);
+    notes.push(format!("The controller estimates `{}`. {follows}", names.collect::<Vec<_>>().join("`, `")));
+    Ok(Adaptive { trained: Trained { controller, curve, notes }, frozen })
+}
+
+fn refuse_unsupported(design: &Design) -> Result<(), AdaptiveError> {
+    let problem = design.problem();
+    let (key, remedy) = if matches!(problem.objective, Objective::Ideal(_)) {
+        ("`[ideal]`", "give a `cost` in its place")
+    } else if !problem.measurements.is_empty() {
+        ("`[measurements]` or a fitted `model`", "it must see every state; `offset_free` works with fewer sensors")
+    } else if problem.offset_free {
+        ("`offset_free`", "remove it, and name any constant load as a parameter, which is then estimated")
+    } else {
+        let size = problem.states.len() + problem.controls.len();
+        return if size > MAX_VARIABLES { Err(AdaptiveError::TooLarge(size)) } else { Ok(()) };
+    };
+    Err(AdaptiveError::Unsupported { key, remedy })
+}

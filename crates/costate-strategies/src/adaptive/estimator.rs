@@ -1,0 +1,196 @@
+//! Recursive least squares for the change, on the model's errors in predicting the next state.
+//!
+//! Errors and their slopes pass through the same low-pass filter, which cancels most of the sensors' noise. Nothing is
+//! learnt from an error within that noise, from a state that no parameter is moving, or from a one-off surprise.
+
+use costate_autodiff::{Number, Tape, Var};
+use costate_controllers::Cell;
+use costate_controllers::design::Design;
+use costate_controllers::observer::{Covariance, Memory, all_finite, below, select};
+use costate_plants::symbolic::dot;
+
+use super::drift::Drift;
+use super::history::Sample;
+
+/// Each state's noise, in scales, is first taken to be this, and is then tracked within these bounds at this pace.
+const NOISE: f64 = 2e-3;
+const NOISE_BOUNDS: (f64, f64) = (2e-4, 5e-2);
+const NOISE_PACE: f64 = 0.02;
+/// Filtered errors up to this many times the noise teach nothing, and nor do slopes that small.
+const DEAD_ZONE: f64 = 4.5;
+/// An error is a surprise if it passes the sum of twice the dead zone, this many standard deviations of the
+/// estimate, and the effect of this much change.
+const SURPRISING: f64 = 4.0;
+const SLACK: f64 = 0.1;
+/// After this many misfits in a row, it is the plant that has changed. A stuck sensor must free itself sooner.
+const PERSISTENT: f64 = 8.0;
+/// The share of its first uncertainty that the estimate regains in a step, usually and while misfits persist.
+const FORGETTING: (f64, f64) = (1e-6, 0.02);
+/// The largest step of the change.
+const LONGEST_STEP: f64 = 0.5;
+/// The filter remembers about this share of a horizon.
+const FILTER_SPAN: f64 = 0.02;
+
+/// The model that is fitted.
+#[derive(Clone, Debug)]
+pub(super) struct Estimator {
+    /// From states, controls, references and the change, to the next states and, by rows, their scaled slopes by it.
+    pub model: Tape,
+    /// The states that are learnt from.
+    rows: Vec<usize>,
+    /// The share of the filter's memory that outlasts a step.
+    retention: f64,
+    bounds: Vec<f64>,
+}
+
+/// What one step of learning did.
+pub(super) struct Lesson<'g> {
+    pub change: Vec<Var<'g>>,
+    /// The flags that the estimate moved, and that the model failed to predict.
+    pub learning: Var<'g>,
+    pub misfit: Var<'g>,
+}
+
+/// One state's error of prediction.
+struct Row<'g> {
+    error: Var<'g>,
+    slope: Vec<Var<'g>>,
+    dead_zone: Var<'g>,
+    /// The flag that the error is what the estimate's uncertainty allows.
+    expected: Var<'g>,
+}
+
+impl Estimator {
+    pub fn new(design: &Design, drift: &Drift) -> Self {
+        let (problem, count) = (&drift.problem, drift.drifting.len());
+        let shape = problem.shape();
+        let rows: Vec<usize> = (0..shape.states).filter(|&state| !problem.states[state].free).collect();
+        let held = shape.states + shape.controls + shape.references;
+        let with_weights = Tape::trace(held + count + rows.len(), |graph, inputs| {
+            let (at, (change, weights)) = (&inputs[..held], inputs[held..].split_at(count));
+            let (state, (control, reference)) = (&at[..shape.states], at[shape.states..].split_at(shape.controls));
+            let next = &drift.call(&drift.sampled.step, [state, control, reference, change])[..shape.states];
+            let scaled: Vec<_> = rows.iter().map(|&row| next[row] / design.scales()[row]).collect();
+            if rows.len() < count {
+                return [next, &graph.jacobian(&scaled, change).concat()].concat();
+            }
+            // The slopes of a pullback by its weights cost one sweep per parameter, not one per state.
+            let columns = graph.jacobian(&graph.pullback(&scaled, weights, change), weights);
+            let slopes = (0..rows.len()).flat_map(|row| columns.iter().map(move |column| column[row]));
+            next.iter().copied().chain(slopes).collect()
+        });
+        let model = Tape::trace(held + count, |graph, inputs| {
+            graph.call(&with_weights, &[inputs, &graph.constants(&vec![0.0; rows.len()])])
+        });
+        // Process noise, unlike a sensor's, would only pile up in the filter.
+        let span = if problem.noise.is_some() { 1.0 } else { (FILTER_SPAN * problem.horizon as f64).clamp(1.0, 50.0) };
+        Self { model, rows, retention: 1.0 - span.recip(), bounds: drift.drifting.iter().map(|it| it.bound).collect() }
+    }
+
+    /// Learns from a sample, where the flag `allowed` is one.
+    pub fn learn<'g>(
+        &self,
+        memory: &mut Memory<'g>,
+        sample: &Sample<'g>,
+        change: &[Var<'g>],
+        allowed: Var<'g>,
+    ) -> Lesson<'g> {
+        let (graph, count) = (memory.graph(), change.len());
+        let (zero, one) = (graph.constant(0.0), graph.constant(1.0));
+        let begun = memory.recall(Cell { learnt: true, ..Cell::new("learning begun") });
+        let mut covariance = Covariance::recall(memory, 0, count);
+        let cells: Vec<_> = covariance.entries().collect();
+        (0..count).for_each(|index| covariance.reset(index, one - begun, one));
+
+        let misfits = memory.recall(Cell::new("misfits"));
+        let persistent = one - below(misfits, PERSISTENT);
+        let rows: Vec<_> =
+            (0..self.rows.len()).map(|row| self.row(memory, sample, row, &covariance, persistent)).collect();
+        let all_expected = rows.iter().fold(one, |all, row| all.min(row.expected));
+        // A push or a faulty sensor spoils the whole sample. If surprises go on, whatever can be explained is used.
+        let usable = sample.measured * all_expected.max(persistent);
+
+        let (mut step, mut outside, mut excited, mut filters) = (vec![zero; count], zero, zero, Vec::new());
+        for (index, row) in rows.iter().enumerate() {
+            let cells = memory.recall_many(&Cell::new(format!("filtered error {index}")), 1 + count);
+            let fresh = [row.error].into_iter().chain(row.slope.iter().copied());
+            let filter = |(fresh, &cell)| select(usable * row.expected, fresh + cell * self.retention, zero);
+            let filtered: Vec<_> = fresh.zip(&cells).map(filter).collect();
+            let rises_above_noise = |slope: &[Var<'g>]| row.dead_zone.square().if_less(dot(slope, slope), one, zero);
+            let informative = rises_above_noise(&filtered[1..]);
+            outside = outside.max(row.dead_zone.if_less(filtered[0].abs(), informative, zero));
+            excited = excited.max(informative).max(rises_above_noise(&row.slope));
+
+            let weight = informative * allowed;
+            let slope: Vec<_> = filtered[1..].iter().map(|&slope| slope * weight).collect();
+            let error = filtered[0] - dot(&slope, &step);
+            let excess = error - error.clamp(-row.dead_zone, row.dead_zone);
+            // Counting a large error as noise too bounds the step, and keeps a poor fit from looking certain.
+            let gain = covariance.observe(&slope, row.dead_zone.square() + excess.square());
+            step.iter_mut().zip(gain).for_each(|(step, gain)| *step = *step + gain * excess);
+            filters.push((cells, filtered));
+        }
+        let moved = self.moved(change, &step);
+        let step: Vec<_> = moved.iter().zip(change).map(|(&new, &old)| new - old).collect();
+        for (cells, mut filtered) in filters {
+            filtered[0] = filtered[0] - dot(&filtered[1..], &step);
+            memory.store_if_finite(&cells, &filtered);
+        }
+
+        let misfit = outside.max(one - all_expected) * sample.measured;
+        let counted = select(misfit * excited, misfits + 1.0, misfits - sample.measured * (excited * 1.75 + 0.25));
+        memory.store(misfits, counted.clamp(zero, zero + 1.5 * PERSISTENT));
+        let forgetting = select(persistent * misfit * excited, zero + FORGETTING.1, zero + FORGETTING.0) * allowed;
+        let diagonal = |entry: Var<'g>| -> Vec<Vec<_>> {
+            (0..count).map(|row| (0..count).map(|column| if row == column { entry } else { zero }).collect()).collect()
+        };
+        covariance.propagate(&diagonal((one - forgetting).sqrt()), &diagonal(forgetting.sqrt()));
+        let sound = memory.store_if_finite(&cells, &covariance.entries().collect::<Vec<_>>());
+        memory.store(begun, sound);
+        Lesson { change: moved, learning: outside * allowed, misfit }
+    }
+
+    /// Judges one state's error, and keeps track of its noise.
+    fn row<'g>(
+        &self,
+        memory: &mut Memory<'g>,
+        sample: &Sample<'g>,
+        index: usize,
+        covariance: &Covariance<Var<'g>>,
+        persistent: Var<'g>,
+    ) -> Row<'g> {
+        let (state, count) = (self.rows[index], self.bounds.len());
+        let (zero, one) = (persistent.constant(0.0), persistent.constant(1.0));
+        let (error, slope) = (sample.errors[state], sample.slopes[index * count..][..count].to_vec());
+
+        // The median jump from one error to the next tells the noise, whatever the model's slow errors are.
+        let level = memory.recall(Cell { learnt: true, ..Cell::new(format!("noise level {index}")) });
+        let last_error = memory.recall(Cell::new(format!("last error {index}")));
+        let noise = level.exp() * NOISE;
+        let nudge = (error - last_error).abs().if_less(noise * 1.3, -one, one) * sample.measured * NOISE_PACE;
+        let [low, high] = [NOISE_BOUNDS.0, NOISE_BOUNDS.1].map(|bound| zero + (bound / NOISE).ln());
+        memory.store(level, (level + nudge).clamp(low, high));
+        memory.store(last_error, select(sample.measured, error, zero));
+
+        // A reading that stands still against the model is stuck, and its first move afterwards is false too.
+        let dead_zone = noise * DEAD_ZONE;
+        let was_stuck = memory.recall(Cell::new(format!("stuck {index}")));
+        let stuck = sample.repeated[state] * dead_zone.if_less(error.abs(), one, was_stuck);
+        memory.store(was_stuck, stuck);
+        let allowance =
+            dead_zone * 2.0 + covariance.variance(&slope).sqrt() * SURPRISING + dot(&slope, &slope).sqrt() * SLACK;
+        let expected = error.abs().if_less(allowance, one - stuck.max(was_stuck) * (one - persistent), zero);
+        Row { error, slope, dead_zone, expected }
+    }
+
+    /// The change after a step, which is shortened if long, and dropped if not finite.
+    fn moved<'g>(&self, change: &[Var<'g>], step: &[Var<'g>]) -> Vec<Var<'g>> {
+        let (longest, zero) = (step[0].constant(LONGEST_STEP), step[0].constant(0.0));
+        let share = longest / step.iter().fold(longest, |most, entry| most.max(entry.abs()));
+        let sound = all_finite(zero.graph(), step.iter().copied());
+        let moved = |(index, &bound): (usize, &f64)| {
+            (change[index].finite_or(zero) + select(sound, step[index] * share, zero)).clamp(zero - bound, zero + bound)
+        };
+        self.bounds.iter().enumerate().map(moved).collect()
+    }
+}
