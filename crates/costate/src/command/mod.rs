@@ -1,0 +1,163 @@
+//! The subcommands, and what they share.
+
+mod act;
+mod check;
+mod export;
+mod new;
+mod outcome;
+mod simulate;
+mod train;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use costate::Problem;
+
+/// From equations or a log to a checked, near-optimal controller in C.
+#[derive(Debug, clap::Parser)]
+#[command(name = "costate", version, after_help = AFTER_HELP)]
+pub enum Command {
+    New(new::New),
+    Train(train::Train),
+    Check(check::Check),
+    Simulate(simulate::Simulate),
+    Act(act::Act),
+    Export(export::Export),
+}
+
+const AFTER_HELP: &str = "\
+Exit status: 0, done, and any verdict passed; 1, the controller failed; 2, the input was refused.
+
+To begin:
+  costate new polecart
+  costate train polecart.toml --out polecart";
+
+impl Command {
+    pub fn run(self) -> Result<(), Stop> {
+        match self {
+            Self::New(command) => command.run(),
+            Self::Train(command) => command.run(),
+            Self::Check(command) => command.run(),
+            Self::Simulate(command) => command.run(),
+            Self::Act(command) => command.run(),
+            Self::Export(command) => command.run(),
+        }
+    }
+}
+
+/// Why a command did not succeed.
+#[derive(Debug, thiserror::Error)]
+pub enum Stop {
+    /// The controller failed, for these causes.
+    #[error("{0}")]
+    Failed(String),
+    /// The arguments do not fit the problem or the controller.
+    #[error("{0}")]
+    Arguments(String),
+    #[error(transparent)]
+    Library(costate::Error),
+    #[error("cannot start threads: {0}")]
+    Threads(rayon::ThreadPoolBuildError),
+    #[error("cannot write to standard output: {0}")]
+    Output(io::Error),
+}
+
+impl Stop {
+    /// The exit status: 1 for a failure, and 2 for a refusal.
+    pub fn status(&self) -> u8 {
+        match self {
+            Self::Failed(_) => 1,
+            Self::Library(error) if error.is_failure() => 1,
+            _ => 2,
+        }
+    }
+}
+
+impl<E: Into<costate::Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Library(error.into())
+    }
+}
+
+/// A problem file and the overrides of its parameters.
+#[derive(Debug, clap::Args)]
+struct ProblemArgs {
+    /// The problem file
+    problem: PathBuf,
+    /// Override a parameter; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    set: Vec<(String, f64)>,
+}
+
+impl ProblemArgs {
+    fn read(&self) -> Result<Problem, Stop> {
+        Ok(costate::read(&self.problem, &self.set)?)
+    }
+
+    fn title(&self) -> String {
+        self.problem.file_stem().unwrap_or_default().display().to_string()
+    }
+}
+
+#[derive(Debug, clap::Args)]
+struct Threads {
+    /// Use this many threads; the result is the same with any number [default: one per core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl Threads {
+    /// This thread is one of the pool's, so a pool of one starts no other.
+    fn start(&self) -> Result<(), Stop> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
+        pool.use_current_thread().build_global().map_err(Stop::Threads)
+    }
+}
+
+fn number(text: &str) -> Result<f64, String> {
+    text.trim().parse().map_err(|_| format!("`{text}` is not a number such as -0.5 or 1e-3"))
+}
+
+fn assignment(text: &str) -> Result<(String, f64), String> {
+    let (name, value) = text.rsplit_once('=').ok_or("write NAME=VALUE, as in mass=1.2")?;
+    Ok((name.trim().to_owned(), number(value)?))
+}
+
+/// Requires the list after `flag` to have a number for each of `names`.
+fn require_one_each<'a>(flag: &str, given: &[f64], names: impl Iterator<Item = &'a String>) -> Result<(), Stop> {
+    match &names.map(String::as_str).collect::<Vec<_>>()[..] {
+        names if names.len() == given.len() => Ok(()),
+        [] => Err(Stop::Arguments(format!("{flag} is given, but there is none to set"))),
+        names => Err(Stop::Arguments(format!(
+            "{flag} needs {} (`{}`), but has {}",
+            if names.len() == 1 { "1 number".to_owned() } else { format!("{} numbers", names.len()) },
+            names.join("`, `"),
+            given.len()
+        ))),
+    }
+}
+
+/// Prints a line of the result.
+fn say(line: impl Display) -> Result<(), Stop> {
+    writeln!(io::stdout(), "{line}").map_err(Stop::Output)
+}
+
+/// Prints a line on standard error. If that fails, there is nowhere left to say so.
+pub fn tell(line: impl Display) {
+    writeln!(io::stderr(), "{line}").ok();
+}
+
+/// Reads a saved controller, and warns if it failed its verdict.
+fn load_controller(path: &Path) -> Result<costate::Controller, Stop> {
+    let saved = costate::export::load(path)?;
+    if !saved.passed {
+        tell("warning: this controller failed its verdict");
+    }
+    Ok(saved.controller)
+}
+
+fn wrote(folder: &Path, files: &[costate::export::File]) -> String {
+    let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
+    format!("Wrote to {}: {}", folder.display(), names.join(", "))
+}

@@ -1,0 +1,113 @@
+//! The way from a problem to files: read, train, check, export.
+
+use std::path::Path;
+
+use costate_controllers::design::Design;
+use costate_controllers::{Controller, observer};
+use costate_equations::ProblemFile;
+use costate_export::{File, Format, Saved};
+use costate_plants::{Objective, Problem};
+use costate_strategies::automatic::{self, Progress};
+use costate_verify::{Settings, Verdict};
+
+use crate::Error;
+
+/// Reads a problem file, with its tables and its fitted model, and with some parameters overridden.
+pub fn read(path: impl AsRef<Path>, overrides: &[(String, f64)]) -> Result<Problem, Error> {
+    let file = ProblemFile::open(path)?.set_all(overrides);
+    Ok(file.problem()?)
+}
+
+/// How to train. The defaults suit every problem.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Options {
+    /// The same seed gives the same controller, on any number of threads.
+    pub seed: u64,
+    /// Scales the training budget, retries included. Any positive number.
+    pub effort: f64,
+    /// Whether the controller goes on learning while it runs.
+    pub adaptive: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { seed: 0, effort: 1.0, adaptive: false }
+    }
+}
+
+/// A finished controller that has not been checked.
+#[derive(Clone, Debug)]
+pub struct Trained {
+    /// The problem, with its rest points, scales and LQR.
+    pub design: Design,
+    /// The controller, with its estimator if it needs one.
+    pub controller: Controller,
+    /// How the cost fell during training.
+    pub curve: Vec<Progress>,
+    /// What the user should know about the design and the training.
+    pub notes: Vec<String>,
+    /// How it was trained.
+    pub options: Options,
+}
+
+/// A controller and its verdict, whether passed or failed.
+#[derive(Clone, Debug)]
+pub struct Checked {
+    /// The controller and its problem.
+    pub trained: Trained,
+    /// What the checks found.
+    pub verdict: Verdict,
+}
+
+/// Trains a controller, or refuses a problem that has none.
+pub fn train(problem: &Problem, options: &Options) -> Result<Trained, Error> {
+    train_observed(problem, options, &mut |_| {})
+}
+
+/// Like [`train`], and tells `observe` how far it has come.
+pub fn train_observed(
+    problem: &Problem,
+    options: &Options,
+    observe: &mut dyn FnMut(Progress),
+) -> Result<Trained, Error> {
+    let Options { seed, effort, adaptive } = *options;
+    if !(effort > 0.0 && effort.is_finite()) {
+        return Err(Error::Effort(effort));
+    }
+    let design = Design::new(problem)?;
+    let budget = automatic::Options { seed, effort };
+    let automatic::Trained { controller, curve, notes } = match (&problem.objective, adaptive) {
+        (Objective::Cost(_), false) => {
+            observer::check(&design)?;
+            automatic::train(&design, &budget, observe)
+        }
+        (Objective::Cost(_), true) => return Err(Error::Unsupported("adaptation")),
+        (Objective::Ideal(_), false) => costate_fpd::train(&design, &budget, observe)?,
+        (Objective::Ideal(_), true) => return Err(Error::Unsupported("adaptation together with `[ideal]`")),
+    };
+    let controller = observer::attach(&design, controller)?;
+    let notes = [design.notes(), &notes].concat();
+    Ok(Trained { design, controller, curve, notes, options: *options })
+}
+
+impl Trained {
+    /// Gives the verdict on the controller as it will be exported.
+    pub fn check(self) -> Result<Checked, Error> {
+        let settings = Settings { seed: self.options.seed, ..Settings::default() };
+        let verdict = costate_verify::check(&self.design, &self.controller, &settings)?;
+        Ok(Checked { trained: self, verdict })
+    }
+}
+
+impl Checked {
+    /// The controller as `controller.costate` holds it.
+    pub fn saved(&self) -> Saved {
+        Saved { controller: self.trained.controller.clone(), passed: self.verdict.passed() }
+    }
+
+    /// The controller as source code or ONNX, with its test vectors. One that failed its verdict is refused.
+    pub fn export(&self, format: Format, name: &str) -> Result<Vec<File>, Error> {
+        let options = costate_export::Options { name: name.to_owned(), unchecked: false };
+        Ok(costate_export::export(&self.saved(), format, &options)?)
+    }
+}
