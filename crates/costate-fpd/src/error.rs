@@ -31,7 +31,7 @@ pub enum Error {
     )]
     Diverged { round: usize },
     #[error(
-        "training diverged: `{state}` ran away in {percent:.0} % of the last runs; lower `[noise]`, widen the \
+        "training diverged: `{state}` ran away in {percent:.0} % of the trial runs; lower `[noise]`, widen the \
          controls' limits, or narrow the start ranges"
     )]
     RanAway { state: String, percent: f64 },

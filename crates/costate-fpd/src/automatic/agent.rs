@@ -1,16 +1,16 @@
 //! The two networks, each a correction to the linearised closed form.
 
 use costate_autodiff::random::Stream;
-use costate_autodiff::{Number, Tape, Var};
-use costate_controllers::design::Design;
+use costate_autodiff::{Machine, Number, Tape, Var};
 use costate_plants::symbolic::dot;
 
-use super::anchor::Anchor;
+use super::Batch;
 use super::learner::Learner;
 use super::plan::Plan;
-use super::pose::{from_rest, nominal, ranges};
+use super::pose::{nominal, ranges};
+use super::setup::Setup;
 use crate::density::{component_length, starting_offset};
-use crate::{Lookahead, Mixture, Normal, Rule, Task};
+use crate::{Lookahead, Mixture, Normal, Rule};
 
 /// The logarithms of weights and spreads move no further than this, so that they stay finite for any input.
 const LEEWAY: f64 = 6.0;
@@ -23,39 +23,37 @@ pub(super) struct Agent {
     pub critic: Learner,
     /// The typical size of each entry of the costate.
     pub units: Vec<f64>,
+    /// From a point to how much a sample there counts.
+    pub emphasis: Machine<Batch>,
 }
 
 impl Agent {
     /// `base` maps a point to the mean that the law starts from.
-    pub fn new(design: &Design, task: &Task, (anchor, base): (&Anchor, &Tape), plan: &Plan, rng: &mut Stream) -> Self {
-        let (states, size) = (task.states, task.point());
-        let units = costate_units(design, task, (anchor, base), rng);
-        let critic = Tape::trace(states + size, |_, inputs| {
-            let terms = anchor.costate(design, task, &inputs[states..]).into_iter().zip(inputs).zip(&units);
-            terms.map(|((linear, &output), &unit)| linear + output * unit).collect()
+    pub fn new(setup: &Setup<'_>, base: &Tape, plan: &Plan, rng: &mut Stream) -> Self {
+        let (states, size, units) = (setup.task.states, setup.task.point(), costate_units(setup, base, rng));
+        let critic = Tape::trace(states + size, |graph, inputs| {
+            let (outputs, point) = inputs.split_at(states);
+            // References and parameters move the costate at rest too, so there the correction must keep its size.
+            let gate = if size == states { setup.remoteness(point) } else { graph.constant(1.0) };
+            let terms = setup.linear_costate(point).into_iter().zip(outputs).zip(&units);
+            terms.map(|((linear, &output), &unit)| linear + output * gate * unit).collect()
         });
         // The law is not told the uncertain parameters, which come last.
-        let [seen, all] =
-            [states + design.problem().references.len(), size].map(|count| features(design, task, anchor, count));
+        let [seen, all] = [states + setup.design.problem().references.len(), size].map(|count| features(setup, count));
         Self {
-            law: Learner::new(
-                [seen, law(design, task, (anchor, base), plan.components)],
-                states,
-                (plan.law, plan.window),
-                rng,
-            ),
+            law: Learner::new([seen, law(setup, base, plan.components)], states, (plan.law, plan.window), rng),
             critic: Learner::new([all, critic], states, (plan.critic, plan.window), rng),
             units,
+            emphasis: Machine::new(&setup.trace(|point| vec![setup.remoteness(point).powi(-2)])),
         }
     }
 }
 
 /// The first `count` entries of a point, scaled, with angles as points on a circle.
-fn features(design: &Design, task: &Task, anchor: &Anchor, count: usize) -> Tape {
-    Tape::trace(task.point(), |_, point| {
+fn features(setup: &Setup<'_>, count: usize) -> Tape {
+    setup.trace(|point| {
         let mut features = Vec::new();
-        for ((error, &size), &angle) in
-            from_rest(design, task, point).0.into_iter().zip(&anchor.sizes).zip(&task.angles)
+        for ((error, &size), &angle) in setup.errors(point).into_iter().zip(&setup.anchor.sizes).zip(&setup.task.angles)
         {
             if angle {
                 features.extend([error.sin(), error.cos() - 1.0].map(|part| part / size.min(1.0)));
@@ -63,31 +61,37 @@ fn features(design: &Design, task: &Task, anchor: &Anchor, count: usize) -> Tape
                 features.push(error / size);
             }
         }
-        let held = point.iter().zip(ranges(design.problem())).take(count).skip(task.states);
+        let held = point.iter().zip(ranges(setup.design.problem())).take(count).skip(setup.task.states);
         features.extend(held.map(|(&value, range)| (value - range.middle()) / range.scale()));
         features
     })
 }
 
 /// From the network's outputs, laid out like a flat mixture, and the point to the flat mixture.
-fn law(design: &Design, task: &Task, (anchor, base): (&Anchor, &Tape), components: usize) -> Tape {
+fn law(setup: &Setup<'_>, base: &Tape, components: usize) -> Tape {
+    let (Setup { task, anchor, .. }, shifts) = (setup, starting_shifts(setup, components));
     let outputs = components * component_length(task.controls);
-    let shifts = starting_shifts(design, task, components);
     Tape::trace(outputs + task.point(), |graph, inputs| {
-        let (raw, base) =
-            (Mixture::from_flat(task.controls, &inputs[..outputs]), graph.call(base, &[&inputs[outputs..]]));
+        let (raw, point) = (Mixture::from_flat(task.controls, &inputs[..outputs]), &inputs[outputs..]);
+        let base = graph.call(base, &[point]);
+        // The modes of a mixture lie apart even at rest.
+        let gate = if components == 1 { setup.remoteness(point) } else { graph.constant(1.0) };
         let component = |(raw, shift): (&Normal<_>, &Vec<f64>)| {
-            let mean = (0..task.controls).map(|at| base[at] + shift[at] + raw.mean[at] * anchor.reach[at]).collect();
-            let relative = |row: usize, column: usize| match raw.factor[row].get(column) {
+            let mean = |at: usize| base[at] + shift[at] + gate * raw.mean[at] * anchor.reach[at];
+            // The factor is the closed form's, times a triangle that starts as the identity.
+            let triangle = |row: usize, column: usize| match raw.factor[row].get(column) {
                 Some(&entry) if row == column => bounded(entry).exp(),
                 Some(&entry) => bounded(entry),
                 None => graph.constant(0.0),
             };
             let row = |start: &Vec<f64>| {
-                let column = |column: usize| (0..start.len()).map(|row| relative(row, column)).collect::<Vec<_>>();
+                let column = |column: usize| (0..start.len()).map(|row| triangle(row, column)).collect::<Vec<_>>();
                 (0..start.len()).map(|at| dot(&column(at), &graph.constants(start))).collect()
             };
-            Normal { mean, factor: anchor.density.factor.iter().map(row).collect() }
+            Normal {
+                mean: (0..task.controls).map(mean).collect(),
+                factor: anchor.density.factor.iter().map(row).collect(),
+            }
         };
         let scores: Vec<_> = raw.ln_weights.iter().map(|&score| bounded(score)).collect();
         Mixture::new(&scores, raw.components.iter().zip(&shifts).map(component).collect()).flat()
@@ -100,7 +104,7 @@ fn bounded(value: Var<'_>) -> Var<'_> {
 
 /// Where each component starts, from the rest command. They lie across the ideal, one standard deviation either way,
 /// but the one nearest the rest command starts on it.
-fn starting_shifts(design: &Design, task: &Task, count: usize) -> Vec<Vec<f64>> {
+fn starting_shifts(Setup { design, task, .. }: &Setup<'_>, count: usize) -> Vec<Vec<f64>> {
     let (rest, holding) = nominal(design);
     let ideal = task.densities(&rest, &holding).ideal_control;
     let shift = |index| {
@@ -115,17 +119,13 @@ fn starting_shifts(design: &Design, task: &Task, count: usize) -> Vec<Vec<f64>> 
 }
 
 /// The root mean square of the critic's first targets over the starts.
-fn costate_units(design: &Design, task: &Task, (anchor, base): (&Anchor, &Tape), rng: &mut Stream) -> Vec<f64> {
-    let law = Tape::trace(task.point(), |graph, point| {
-        let mean = task.clipped(&graph.call(base, &[point]));
-        Mixture::from(Normal { mean, ..anchor.density.map(|number| graph.constant(number)) }).flat()
-    });
-    let critic = Tape::trace(task.point(), |_, point| anchor.costate(design, task, point));
-    let ranges = ranges(design.problem());
+fn costate_units(setup: &Setup<'_>, base: &Tape, rng: &mut Stream) -> Vec<f64> {
+    let (Setup { task, anchor, .. }, ranges) = (setup, ranges(setup.design.problem()));
     let points: Vec<Vec<f64>> = (0..PROBES).map(|_| ranges.iter().map(|range| range.draw(rng)).collect()).collect();
-    let rule = Rule::antithetic(task.states + task.controls, 1, 0);
-    let outlooks = Lookahead::new(task, 1, &rule).at(&law, &critic, &points);
-    // In units of a state's size, costates are comparable between the states.
+    let (rule, critic) =
+        (Rule::antithetic(task.states + task.controls, 1, 0), setup.trace(|x| setup.linear_costate(x)));
+    let outlooks = Lookahead::new(task, 1, &rule).at(&setup.plain_law(base), &critic, &points);
+    // Times a state's size, costates are comparable between the states.
     let worth = |state: usize| {
         let entries = outlooks.iter().map(|outlook| outlook.costate[state]).filter(|entry| entry.is_finite());
         let linear = anchor.curvature[(state, state)] * anchor.sizes[state] / 3.0;

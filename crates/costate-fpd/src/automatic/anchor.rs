@@ -1,12 +1,11 @@
 //! The closed form for the plant linearised at rest. Training starts from it, and takes its scales from it.
 
-use costate_autodiff::{Number, Tape, random};
+use costate_autodiff::{Tape, random};
 use costate_controllers::design::Design;
 use costate_critics::riccati::{LinearQuadratic, lyapunov, spectral_radius};
 use nalgebra::{DMatrix, DVector};
 
 use super::pose::{from_rest, nominal, ranges};
-use crate::linear::affine;
 use crate::{Densities, Error, Normal, Task};
 
 type Matrix = DMatrix<f64>;
@@ -17,17 +16,19 @@ const STARTS: usize = 64;
 #[derive(Clone, Debug)]
 pub(super) struct Anchor {
     /// `C`, on the errors from rest.
-    gain: Matrix,
+    pub gain: Matrix,
     /// The law at rest, as a departure from the rest command.
     pub density: Normal<f64>,
     /// `M` and `p`, on the errors from rest.
     pub curvature: Matrix,
-    slope: DVector<f64>,
+    pub slope: DVector<f64>,
     /// How much of an error the slowest mode keeps in one step.
     pub persistence: f64,
     /// The typical largest error of each state, and departure of each control.
     pub sizes: Vec<f64>,
     pub reach: Vec<f64>,
+    /// The mean square of the errors in the long run, in sizes.
+    pub scatter: f64,
     /// The largest ratio of a state's noise to its size.
     pub coarseness: f64,
     /// Whether the problem is its own linearisation, which makes this the optimum.
@@ -85,6 +86,8 @@ impl Anchor {
         Ok(Self {
             exact: plain && is_affine(&local, &jacobian, &around, &[&sizes[..], &reach].concat()),
             coarseness: (0..states).map(|state| noise[(state, state)].sqrt() / sizes[state]).fold(0.0, f64::max),
+            scatter: (0..states).map(|state| steady[(state, state)] / sizes[state].powi(2)).sum::<f64>()
+                / states as f64,
             persistence: spectral_radius(&closed),
             gain,
             density,
@@ -93,20 +96,6 @@ impl Anchor {
             sizes,
             reach,
         })
-    }
-
-    /// The controller's mean, before any limits.
-    pub fn mean<N: Number>(&self, design: &Design, task: &Task, point: &[N]) -> Vec<N> {
-        let (errors, holding) = from_rest(design, task, point);
-        let offset: Vec<N> = holding.iter().zip(&self.density.mean).map(|(&held, &offset)| held + offset).collect();
-        affine(&self.gain, &errors, &offset)
-    }
-
-    /// The costate. Angles enter by their sines, so that it is smooth all the way round.
-    pub fn costate<N: Number>(&self, design: &Design, task: &Task, point: &[N]) -> Vec<N> {
-        let errors = from_rest(design, task, point).0.into_iter().zip(&task.angles);
-        let errors: Vec<N> = errors.map(|(error, &angle)| if angle { error.sin() } else { error }).collect();
-        affine(&self.curvature, &errors, &self.slope.iter().map(|&slope| point[0].constant(slope)).collect::<Vec<_>>())
     }
 }
 

@@ -7,6 +7,9 @@ use super::Batch;
 use super::plan::NetworkPlan;
 use crate::backup::add;
 
+/// One sample's signal is cut to this many mean lengths.
+const LONGEST_SIGNAL: f32 = 10.0;
+
 #[derive(Clone, Debug)]
 pub(super) struct Learner {
     /// From a point to the network's inputs.
@@ -14,7 +17,6 @@ pub(super) struct Learner {
     /// From the network's outputs and the point to the results.
     head: Stage,
     network: Network<f32>,
-    plan: NetworkPlan,
     optimiser: Soap,
     /// A frame for each step of a window, and a last one for evaluations that teach nothing.
     units: Vec<Batch>,
@@ -54,14 +56,13 @@ impl Learner {
         Self {
             features: Stage::new(features, states),
             head: Stage::new(head, outputs + states),
-            optimiser: Soap::new(&network.architecture, plan.betas),
+            optimiser: Soap::new(&network.architecture, (0.6, 0.9)),
             units: network.frames(window + 1),
             signals: network.frames(window + 1),
             gradient: vec![0.0; network.weights.len()],
             slopes: vec![Lanes::default(); states],
             usual: None,
             network,
-            plan,
         }
     }
 
@@ -108,7 +109,7 @@ impl Learner {
         let frame = self.frame(step);
         let signals = &mut self.signals[frame][self.network.architecture.outputs()];
         let lengths = signals.iter().fold(Batch::default(), |sum, &signal| sum + signal * signal).0.map(f32::sqrt);
-        let longest = self.usual.map_or(f32::MAX, |usual| self.plan.clip * usual);
+        let longest = self.usual.map_or(f32::MAX, |usual| LONGEST_SIGNAL * usual);
         let kept = lengths.map(|length| if length.is_finite() { length.min(longest) } else { 0.0 });
         for signal in signals {
             let cut = |lane: usize| if kept[lane] > 0.0 { signal.0[lane] * (kept[lane] / lengths[lane]) } else { 0.0 };
@@ -118,13 +119,13 @@ impl Learner {
         self.usual = Some(self.usual.map_or(mean, |usual| 0.98 * usual + 0.02 * mean)).filter(|usual| *usual > 0.0);
     }
 
-    /// Moves the weights as the window's steps taught, at a share `pace` of the full rate.
-    pub fn descend(&mut self, pace: f64) {
+    /// Moves the weights as the window's steps taught.
+    pub fn descend(&mut self, rate: f64) {
         let window = ..self.units.len() - self.network.architecture.units();
         self.network.dual(&self.units[window], &mut self.signals[window]);
         self.gradient.fill(0.0);
         self.network.add_gradient(&self.units[window], &self.signals[window], &mut self.gradient);
-        self.optimiser.step(&mut self.network.weights, &self.gradient, (pace * self.plan.rate) as f32);
+        self.optimiser.step(&mut self.network.weights, &self.gradient, rate as f32);
     }
 
     /// From a point to the results, with the weights as they stand.

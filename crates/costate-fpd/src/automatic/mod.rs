@@ -10,29 +10,37 @@ mod plan;
 mod pose;
 mod program;
 mod runs;
+mod setup;
+mod trial;
 mod window;
 
 use agent::Agent;
-use anchor::Anchor;
 use costate_autodiff::{Lanes, Tape, random};
 use costate_controllers::Controller;
 use costate_controllers::design::Design;
-use costate_strategies::automatic::{Options, Progress, Trained};
+use costate_strategies::automatic::{self, Options, Progress, Trained};
 use plan::Plan;
 use runs::{Dice, Runs};
+use setup::Setup;
+use trial::Trial;
 use window::Window;
 
 use crate::error::require;
-use crate::{Error, Mixture, Normal, Task};
+use crate::{Error, Task};
 
 /// One variable of sixteen runs.
 type Batch = Lanes<f32>;
 
+/// Points on the learning curve of one attempt.
 const CURVE_POINTS: usize = 50;
 /// For this share of the updates a mixture's weights stand still, while its components find their modes.
 const SETTLING: f64 = 0.1;
-/// Training has diverged if it still loses this share of its runs in its last quarter. Less is left to the verdict.
-const MOST_LOST: f64 = 0.5;
+/// Training starts a little beyond the start ranges, so that their edges are learnt as well as their middles.
+const WIDENING: f64 = 1.15;
+/// Losing this share of the trial runs calls for another attempt.
+const RETRY_ABOVE: f64 = 0.05;
+/// Losing this share in the end is divergence. Less is left to the verdict.
+const DIVERGED_ABOVE: f64 = 0.5;
 
 /// Trains a randomised controller, calling `observe` now and then with the mean divergence of a step in recent runs.
 ///
@@ -46,66 +54,79 @@ pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progres
 pub fn train_task(
     design: &Design,
     task: &Task,
-    &Options { seed, effort }: &Options,
+    options: &Options,
     observe: &mut dyn FnMut(Progress),
 ) -> Result<Trained, Error> {
+    let (&Options { seed, effort }, problem) = (options, design.problem());
     require(effort > 0.0 && effort.is_finite(), "the effort", effort, "positive")?;
-    let (anchor, components) = (anchor(design, task)?, pose::ideal(design.problem())?.components);
-    if anchor.exact && components == 1 {
-        let notes = vec!["The plant is linear with constant noise, so the closed form is the optimum.".to_owned()];
-        return Ok(Trained { controller: closed_form(design, task, &anchor), curve: Vec::new(), notes });
+    let (components, setup) = (pose::ideal(problem)?.components, Setup::new(design, task)?);
+    let (linear, mut curve, mut notes) = (setup.linear_mean(), Vec::new(), Vec::new());
+    if setup.anchor.exact && components == 1 {
+        notes.push("The plant is linear with constant noise, so the closed form is the optimum.".to_owned());
+        return Ok(Trained { controller: program::controller(&setup, &setup.plain_law(&linear)), curve, notes });
     }
-    let (plan, base) =
-        (Plan::new(task, &anchor, components, effort), Tape::trace(task.point(), |_, x| anchor.mean(design, task, x)));
-    let mut agent = Agent::new(design, task, (&anchor, &base), &plan, &mut random::stream(seed, 0));
-    let (mut dice, mut window) = (Dice::new(random::stream(seed, 1)), Window::new(task, &plan));
-    let mut runs =
-        Runs::new(design, task, &anchor, plan.lifetime.min(design.problem().horizon as f64).max(2.0), &mut dice);
 
-    let (interval, mut curve, mut recent) = (plan.updates.div_ceil(CURVE_POINTS), Vec::new(), 0.0);
-    for update in 0..plan.updates {
-        if update == plan.updates * 3 / 4 {
-            (runs.ended, runs.lost) = (0, vec![0; task.states]);
+    let plan = Plan::new(task, &setup.anchor, (components, problem.horizon), effort);
+    let mut attempt = |base: &Tape, number: u64| {
+        let mut record = |Progress { done, cost }| {
+            curve.push(Progress { done: done + number as f64, cost });
+            observe(curve[curve.len() - 1]);
+        };
+        Trial::new(&setup, learn(&setup, base, &plan, (seed, number), &mut record), seed)
+    };
+    let mut best = attempt(&linear, 0);
+    if setup.swings() || best.lost > RETRY_ABOVE {
+        // A critic of the costate alone stays in the basin that it starts in. The trainer for costs can leave it.
+        let step = automatic::train(design, options, &mut |_| {}).controller.step;
+        let base = setup.trace(|point| step.replay(point[0], &point[..step.inputs()]));
+        best = best.or_better(attempt(&base, 1));
+        if components == 1 {
+            best = best.or_better(Trial::new(&setup, setup.plain_law(&base), seed));
         }
+        notes.push("A second attempt started from the deterministic controller for the same ideal.".to_owned());
+    }
+    for number in (2..8).take(effort as usize) {
+        if best.lost > RETRY_ABOVE {
+            best = best.or_better(attempt(&linear, number));
+        }
+    }
+    if components == 1 {
+        best = best.or_better(Trial::new(&setup, setup.plain_law(&linear), seed));
+    }
+    if best.lost > DIVERGED_ABOVE {
+        return Err(Error::RanAway { state: problem.states[best.culprit].name.clone(), percent: 100.0 * best.lost });
+    }
+    Ok(Trained { controller: program::controller(&setup, &best.law), curve, notes })
+}
+
+/// One attempt, from the mean `base`. Returns the law, as a tape from a point to a flat mixture.
+fn learn(
+    setup: &Setup<'_>,
+    base: &Tape,
+    plan: &Plan,
+    (seed, number): (u64, u64),
+    record: &mut dyn FnMut(Progress),
+) -> Tape {
+    let mut dice = Dice::new(random::stream(seed, 1 + number));
+    let (mut agent, mut window) = (Agent::new(setup, base, plan, &mut dice.rng), Window::new(setup.task, plan));
+    let mut runs = Runs::new(setup, plan.lifetime, WIDENING, &mut dice);
+    let (interval, mut recent) = (plan.updates.div_ceil(CURVE_POINTS), 0.0);
+    for update in 0..plan.updates {
         let done = (update + 1) as f64 / plan.updates as f64;
         recent += window.roll(&mut agent, &mut runs, &mut dice) / interval as f64;
         window.teach(&mut agent, &mut dice, done > SETTLING);
-        agent.critic.descend(plan.pace(update));
-        agent.law.descend(plan.pace(update));
+        agent.critic.descend(plan.rate(update));
+        agent.law.descend(plan.rate(update));
         if (update + 1) % interval == 0 {
-            curve.push(Progress { done, cost: std::mem::take(&mut recent) });
-            observe(curve[curve.len() - 1]);
+            record(Progress { done, cost: std::mem::take(&mut recent) });
         }
     }
-
-    let lost = runs.lost.iter().sum::<usize>() as f64 / runs.ended.max(costate_autodiff::LANES) as f64;
-    let worst = runs.lost.iter().zip(&design.problem().states).max_by_key(|(lost, _)| **lost);
-    if let Some((_, state)) = worst.filter(|_| lost > MOST_LOST) {
-        return Err(Error::RanAway { state: state.name.clone(), percent: 100.0 * lost });
-    }
-    Ok(Trained { controller: program::controller(design, task, &anchor, &agent.law.tape()), curve, notes: Vec::new() })
+    agent.law.tape()
 }
 
 /// The closed form for the plant linearised at rest, clipped to the limits: where [`train`] starts.
 pub fn linearised(design: &Design) -> Result<Controller, Error> {
     let task = Task::new(design)?;
-    Ok(closed_form(design, &task, &anchor(design, &task)?))
-}
-
-fn anchor(design: &Design, task: &Task) -> Result<Anchor, Error> {
-    let problem = design.problem();
-    let sizes = [problem.states.len(), problem.controls.len(), pose::ranges(problem).len()];
-    if [task.states, task.controls, task.point()] != sizes {
-        return Err(Error::WrongSize("the task".to_owned()));
-    }
-    pose::check_spreads(design, task)?;
-    Anchor::new(design, task)
-}
-
-fn closed_form(design: &Design, task: &Task, anchor: &Anchor) -> Controller {
-    let law = Tape::trace(task.point(), |graph, point| {
-        let spread = anchor.density.map(|number| graph.constant(number));
-        Mixture::from(Normal { mean: anchor.mean(design, task, point), ..spread }).flat()
-    });
-    program::controller(design, task, anchor, &law)
+    let setup = Setup::new(design, &task)?;
+    Ok(program::controller(&setup, &setup.plain_law(&setup.linear_mean())))
 }

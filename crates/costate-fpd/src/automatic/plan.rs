@@ -4,16 +4,15 @@ use super::anchor::Anchor;
 use crate::rule::MOST_PRODUCT_DIMENSIONS;
 use crate::{Rule, Task};
 
-/// One network and its optimiser.
+/// About this many nodes are evaluated in each update, unless that would leave too short a window.
+const NODES_PER_UPDATE: usize = 200;
+
+/// The shape of one network.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct NetworkPlan {
     pub width: usize,
-    pub rate: f64,
-    pub betas: (f32, f32),
     /// The spread of the first layer's sums.
     pub sharpness: f64,
-    /// The longest signal from one sample, in mean lengths.
-    pub clip: f32,
 }
 
 #[derive(Clone, Debug)]
@@ -33,32 +32,39 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(task: &Task, anchor: &Anchor, components: usize, effort: f64) -> Self {
-        let rule = (task.states + task.controls <= MOST_PRODUCT_DIMENSIONS).then(|| {
+    pub fn new(task: &Task, anchor: &Anchor, (components, horizon): (usize, usize), effort: f64) -> Self {
+        let dimensions = task.states + task.controls;
+        let rule = (dimensions <= MOST_PRODUCT_DIMENSIONS).then(|| {
             // Only noise that is wide beside the bends of the costate needs many nodes.
-            let fine = if task.states + task.controls == 2 && components == 1 { 7 } else { 5 };
-            let plant = if anchor.coarseness > 0.05 && components == 1 { fine } else { 3 };
-            Rule::product(&[vec![fine; task.controls], vec![plant; task.states]].concat())
+            let (control, state) = match anchor.coarseness {
+                _ if components > 1 => (5, 3),
+                0.05.. if dimensions < MOST_PRODUCT_DIMENSIONS => (7, 7),
+                0.05.. => (5, 5),
+                0.01.. => (5, 3),
+                _ => (5, 2),
+            };
+            Rule::product(&[vec![control; task.controls], vec![state; task.states]].concat())
         });
-        let work =
-            rule.as_ref().map_or(2, |rule| rule.nodes.len()) * components * components * task.noise_weights.len();
-        let width = |base: f64| (base as usize + 2 * task.point().saturating_sub(4)).next_multiple_of(8).min(128);
-        let betas = (0.6, 0.9);
+        let nodes = rule.as_ref().map_or(2, |rule| rule.nodes.len()) * components * task.noise_weights.len();
+        // Steps that the closed loop takes to forget. A slow one gets longer windows, and fewer of them.
+        let memory = (1.0 - anchor.persistence).recip().min(horizon as f64);
+        let stretch = (memory / 32.0).clamp(1.0, 8.0);
+        let width = |base: usize| (base + 2 * task.point().saturating_sub(4)).next_multiple_of(8).min(128);
         Self {
             components,
-            updates: (2000.0 * effort).clamp(1.0, 1e9) as usize,
-            window: if rule.is_some() { (200 / work).clamp(4, 16) } else { 16 },
+            updates: (1500.0 * effort / stretch.sqrt()).clamp(1.0, 1e9) as usize,
+            window: ((NODES_PER_UPDATE / (nodes * components)).clamp(4, 16) as f64 * stretch) as usize,
             rule,
-            mix: anchor.persistence.min(0.97),
-            lifetime: 3.0 / (1.0 - anchor.persistence),
-            law: NetworkPlan { width: width(24.0), rate: 0.02, betas, sharpness: 1.5, clip: 10.0 },
-            critic: NetworkPlan { width: width(16.0), rate: 0.02, betas, sharpness: 2.0, clip: 10.0 },
+            mix: 1.0 - memory.recip(),
+            lifetime: 3.0 * memory,
+            law: NetworkPlan { width: width(24), sharpness: 1.5 },
+            critic: NetworkPlan { width: width(16), sharpness: 2.0 },
         }
     }
 
-    /// The share of the full learning rates at an update: a short warm-up, then a fall to almost nothing.
-    pub fn pace(&self, update: usize) -> f64 {
+    /// The learning rate at an update: a short warm-up, then a fall to almost nothing.
+    pub fn rate(&self, update: usize) -> f64 {
         let left = 1.0 - update as f64 / self.updates as f64;
-        ((update + 1) as f64 / 15.0).min(1.0) * (0.002 + left.powf(2.0))
+        0.02 * ((update + 1) as f64 / 15.0).min(1.0) * (0.002 + left * left)
     }
 }

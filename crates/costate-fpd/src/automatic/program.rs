@@ -1,18 +1,17 @@
 //! From a law to a whole controller.
 
 use costate_autodiff::{Graph, Number, Tape};
-use costate_controllers::design::Design;
 use costate_controllers::{Controller, Randomised};
 
-use super::anchor::Anchor;
 use super::pose::{from_rest, nominal};
-use crate::{Mixture, Normal, Task};
+use super::setup::Setup;
+use crate::{Mixture, Normal};
 
 /// The controller that runs `law`, a tape from a point to a flat mixture.
 ///
 /// Means and samples are clipped to the limits. If a measurement is not finite, or so large that the law overflows,
 /// both are the rest command. A reference that is not finite counts as the middle of its range.
-pub(super) fn controller(design: &Design, task: &Task, anchor: &Anchor, law: &Tape) -> Controller {
+pub(super) fn controller(Setup { design, task, anchor }: &Setup<'_>, law: &Tape) -> Controller {
     let (graph, usual) = (Graph::new(), nominal(design));
     let (infinity, mut point) = (graph.constant(f64::INFINITY), graph.constants(&usual.0));
     let told = graph.inputs(task.states + design.problem().references.len());

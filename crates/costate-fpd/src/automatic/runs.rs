@@ -1,18 +1,16 @@
 //! Sixteen runs of the closed loop, which carry the training to the states that the controller meets.
 
 use costate_autodiff::random::{self, Stream};
-use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Tape};
-use costate_controllers::design::Design;
+use costate_autodiff::{LANES, Lanes, Machine, Number, Pack};
 use costate_plants::Interval;
 use rand::RngExt;
 
 use super::Batch;
-use super::anchor::Anchor;
-use super::pose::{from_rest, ranges};
-use crate::Task;
+use super::pose::ranges;
+use super::setup::Setup;
 
-/// Training starts a little beyond the start ranges, so that their edges are learnt as well as their middles.
-const WIDENING: f64 = 1.15;
+/// A run is lost when a state is this many sizes from rest.
+const LOST: f32 = 4.0;
 /// Batches of normal numbers that are drawn once, and then read from random places.
 const POOL: usize = 2048;
 
@@ -43,36 +41,35 @@ pub(super) struct Runs {
     ranges: Vec<Interval>,
     /// From a point to each state's distance from rest, in sizes, and then the states with their angles wrapped.
     survey: Machine<Batch>,
-    /// The chance that a run ends at a step.
-    mortality: f32,
-    far: f32,
-    /// Runs ended so far, and per state how many of those it lost.
-    pub ended: usize,
-    pub lost: Vec<usize>,
+    /// The chance that a lane's run ends at a step.
+    mortality: [f32; LANES],
+    /// For each lane that has lost a run, the state that ran away first.
+    pub lost: [Option<usize>; LANES],
 }
 
 impl Runs {
-    pub fn new(design: &Design, task: &Task, anchor: &Anchor, lifetime: f64, dice: &mut Dice) -> Self {
-        let mut ranges = ranges(design.problem());
+    /// Runs that last `lifetime` steps on average, from start ranges `widening` times as wide as the problem's.
+    pub fn new(setup: &Setup<'_>, lifetime: f64, widening: f64, dice: &mut Dice) -> Self {
+        let (Setup { task, anchor, .. }, mut ranges) = (setup, ranges(setup.design.problem()));
         for range in &mut ranges[..task.states] {
             *range =
-                Interval::new(range.middle() - WIDENING * range.radius(), range.middle() + WIDENING * range.radius());
+                Interval::new(range.middle() - widening * range.radius(), range.middle() + widening * range.radius());
         }
-        let survey = Tape::trace(task.point(), |_, point| {
-            let errors = from_rest(design, task, point).0;
+        let survey = setup.trace(|point| {
             let wrapped =
                 point.iter().zip(&task.angles).map(|(&state, &angle)| if angle { state.wrap() } else { state });
-            errors.iter().zip(&anchor.sizes).map(|(error, &size)| error.abs() / size).chain(wrapped).collect()
+            setup
+                .errors(point)
+                .iter()
+                .zip(&anchor.sizes)
+                .map(|(error, &size)| error.abs() / size)
+                .chain(wrapped)
+                .collect()
         });
-        Self {
-            point: ranges.iter().map(|range| Lanes::from_fn(|_| range.draw(&mut dice.rng))).collect(),
-            ranges,
-            survey: Machine::new(&survey),
-            mortality: lifetime.recip() as f32,
-            far: 6.0,
-            ended: 0,
-            lost: vec![0; task.states],
-        }
+        // A quarter of the runs live five times as long, and so show where the closed loop ends up.
+        let mortality = std::array::from_fn(|lane| (if lane < LANES / 4 { 0.2 } else { 1.0 } / lifetime) as f32);
+        let point = ranges.iter().map(|range| Lanes::from_fn(|_| range.draw(&mut dice.rng))).collect();
+        Self { point, ranges, survey: Machine::new(&survey), mortality, lost: [None; LANES] }
     }
 
     /// Moves on to `next`, restarts the runs that are lost or old, and returns one for each lane that goes on.
@@ -82,15 +79,13 @@ impl Runs {
         self.point[..next.len()].copy_from_slice(wrapped);
         let (fate, mut going) = (dice.uniform(), Lanes::splat(1.0));
         for lane in 0..LANES {
-            let astray = distances.iter().position(|distance| !(..self.far).contains(&distance.0[lane]));
-            if astray.is_some() || fate.0[lane] < self.mortality {
-                astray.into_iter().for_each(|state| self.lost[state] += 1);
-                self.ended += 1;
+            let astray = distances.iter().position(|distance| !(..LOST).contains(&distance.0[lane]));
+            if astray.is_some() || fate.0[lane] < self.mortality[lane] {
+                self.lost[lane] = self.lost[lane].or(astray);
                 going.set_lane(lane, 0.0);
-                self.point
-                    .iter_mut()
-                    .zip(&self.ranges)
-                    .for_each(|(x, range)| x.set_lane(lane, range.draw(&mut dice.rng)));
+                for (entry, range) in self.point.iter_mut().zip(&self.ranges) {
+                    entry.set_lane(lane, range.draw(&mut dice.rng));
+                }
             }
         }
         going

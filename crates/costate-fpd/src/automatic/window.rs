@@ -18,6 +18,8 @@ use crate::{Mixture, Rule, Task};
 
 /// A component learns as if its weight were this much larger.
 const WEIGHT_FLOOR: f64 = 0.05;
+/// In the critic's units. A tight bound would hide from the law how near a run came to being lost.
+const LARGEST_SURPRISE: f64 = 100.0;
 
 #[derive(Clone, Default)]
 struct Step {
@@ -43,7 +45,6 @@ pub(super) struct Window {
     sampler: Machine<Batch>,
     limits: Vec<Interval>,
     mix: f64,
-    clip: f64,
     /// The controller's noise, then the plant's.
     noise: Vec<Batch>,
     gradient: Vec<Batch>,
@@ -71,7 +72,6 @@ impl Window {
             sampler: Machine::new(&sampler),
             limits: task.limits.clone(),
             mix: plan.mix,
-            clip: 10.0,
             noise: zeros(controls + states),
             gradient: zeros(flat),
             surprise: zeros(states),
@@ -113,12 +113,13 @@ impl Window {
             self.slopes_of_law(index, 0.0);
             let point = &self.steps[index].point;
             let through_law = agent.law.pull_back(index, point, &self.gradient);
+            let emphasis = agent.emphasis.run(&[point])[0];
             let estimates = agent.critic.forward(index, point);
             for (state, &unit) in agent.units.iter().enumerate() {
                 let error = target::costate(self.backup.direct[state], through_law[state]) - estimates[state];
-                let most = Lanes::splat(self.clip * unit);
+                let most = Lanes::splat(LARGEST_SURPRISE * unit);
                 self.surprise[state] = error.finite_or(Lanes::default()).clamp(-most, most);
-                self.scratch[state] = self.surprise[state] * -unit.powi(-2);
+                self.scratch[state] = self.surprise[state] * emphasis * -unit.powi(-2);
             }
             agent.critic.teach(index, point, &self.scratch);
             if self.backup.weights.len() > 1 {
@@ -126,6 +127,7 @@ impl Window {
                 let scores = self.gradient.iter_mut().step_by(component_length(self.limits.len()));
                 scores.filter(|_| !weighing).for_each(|score| *score = Lanes::default());
             }
+            self.gradient.iter_mut().for_each(|slope| *slope = *slope * emphasis);
             agent.law.teach(index, &self.steps[index].point, &self.gradient);
         }
     }

@@ -1,0 +1,59 @@
+//! A law on trial: whole runs from fresh starts, with the same noise for every law.
+
+use costate_autodiff::{LANES, Lanes, Machine, Number, Tape, random};
+
+use super::Batch;
+use super::runs::{Dice, Runs};
+use super::setup::Setup;
+use crate::Mixture;
+
+const BLOCKS: usize = 4;
+/// A run lasts two horizons, but no more steps than this.
+const MOST_STEPS: usize = 20_000;
+/// A rival must lower the divergence by this share, which is more than chance would.
+const MARGIN: f64 = 0.01;
+
+pub(super) struct Trial {
+    pub law: Tape,
+    /// The share of the runs that it lost, and the state that ran away in the first of them.
+    pub lost: f64,
+    pub culprit: usize,
+    divergence: f64,
+}
+
+impl Trial {
+    pub fn new(setup: &Setup<'_>, law: Tape, seed: u64) -> Self {
+        let (task, mut dice) = (setup.task, Dice::new(random::stream(seed, 0)));
+        let (states, controls) = (task.states, task.controls);
+        let step = Tape::trace(task.point() + controls + states + 2, |graph, inputs| {
+            let (point, noise) = inputs.split_at(task.point());
+            let mut law = Mixture::from_flat(controls, &graph.call(&law, &[point]));
+            law.components.iter_mut().for_each(|normal| normal.mean = task.clipped(&normal.mean));
+            let demand = law.pick(noise[controls + states + 1]).draw(noise);
+            let (next, divergence) = task.step(point, &law, &demand, &noise[controls..]);
+            [next, vec![divergence]].concat()
+        });
+        let (mut step, mut normals) = (Machine::<Batch>::new(&step), vec![Lanes::default(); controls + states]);
+        let (mut culprits, mut divergence) = (Vec::new(), 0.0);
+        // Restarts draw from a stream of their own, so that a lost run does not change the noise of the others.
+        let mut starts = Dice::new(random::stream(seed, 100));
+        let fresh = [(); BLOCKS].map(|()| Runs::new(setup, f64::INFINITY, 1.0, &mut starts));
+        for mut runs in fresh {
+            for _ in 0..Ord::min(2 * setup.design.problem().horizon, MOST_STEPS) {
+                dice.normals(&mut normals);
+                let results = step.run(&[&runs.point, &normals, &[dice.uniform(), dice.uniform()]]);
+                divergence += results[states].finite_or(Lanes::default()).sum();
+                runs.advance(&results[..states], &mut starts);
+            }
+            culprits.extend(runs.lost.into_iter().flatten());
+        }
+        let lost = culprits.len() as f64 / (BLOCKS * LANES) as f64;
+        Self { law, lost, culprit: culprits.first().copied().unwrap_or(0), divergence }
+    }
+
+    /// This trial, unless the rival loses fewer runs, or as many with clearly less divergence.
+    pub fn or_better(self, rival: Self) -> Self {
+        let closer = rival.divergence < self.divergence - MARGIN * self.divergence.abs();
+        if rival.lost < self.lost || (rival.lost == self.lost && closer) { rival } else { self }
+    }
+}
