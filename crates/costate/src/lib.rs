@@ -52,6 +52,7 @@
 
 mod error;
 mod examples;
+pub mod fit;
 mod pipeline;
 pub mod report;
 

@@ -1,0 +1,195 @@
+//! A model from a log alone: linear plus a network, with states that are not measured.
+
+mod candidate;
+mod regression;
+mod search;
+mod weights;
+
+use std::fmt;
+use std::ops::Range;
+
+pub(crate) use candidate::system;
+use candidate::{Candidate, Data};
+use costate_plants::learned::{LearnError, Scaling, Transitions};
+use nalgebra::DMatrix;
+use regression::{Arx, Scaled};
+use search::Search;
+use weights::Weights;
+
+use crate::error::{enough_rows, sized};
+use crate::shooting::Stage;
+use crate::summary::{Summary, excerpt, hold_back, moments};
+use crate::{FitError, Model, Record, Series, Validation};
+
+/// The most inputs of a model without equations, and the most outputs.
+pub const MAX_SIGNALS: usize = 12;
+/// The rows on which order and size are chosen. The model is then refined on all rows.
+const SEARCH_ROWS: usize = 6_000;
+
+/// The kind and size of a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Structure {
+    /// Its states, the outputs among them.
+    pub states: usize,
+    /// The units of its network; none if it is linear.
+    pub units: usize,
+    /// If it is an ARX model, its lags of the outputs and of the inputs.
+    pub lags: Option<[usize; 2]>,
+}
+
+impl fmt::Display for Structure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.lags, self.units) {
+            (Some([outputs, inputs]), _) => write!(formatter, "ARX({outputs}, {inputs})"),
+            (None, 0) => write!(formatter, "linear, order {}", self.states),
+            (None, units) => write!(formatter, "order {} with a network of {units} units", self.states),
+        }
+    }
+}
+
+/// A model that was tried.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trial {
+    /// What it was.
+    pub structure: Structure,
+    /// Per output, the root mean square of its free-run error on the held-back rows.
+    pub errors: Vec<f64>,
+}
+
+/// A fitted model, and the evidence for it.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    /// The model, refined on all rows.
+    pub model: Model,
+    /// Its kind and size.
+    pub structure: Structure,
+    /// Its free runs on rows held back, before it was refined on those too.
+    pub validation: Validation,
+    /// Every model that was tried.
+    pub trials: Vec<Trial>,
+}
+
+/// Fits a model, choosing its order and size by the free-run error on the last quarter of each run.
+pub fn fit(record: &Record) -> Result<Fit, FitError> {
+    let (inputs, outputs) = (record.inputs.width(), record.outputs.width());
+    sized("inputs", inputs, MAX_SIGNALS)?;
+    sized("outputs", outputs, MAX_SIGNALS)?;
+    enough_rows(record, 20 + 10 * (inputs + outputs))?;
+    let summary = Summary::new(record)?;
+    let scaling = scales(record, &summary)?;
+
+    let factor = (record.rows() / SEARCH_ROWS).min(summary.pace[0] / 10).max(1);
+    let coarse = (factor > 1).then(|| coarser(record, factor));
+    let (chosen, validation, trials) = choose(coarse.as_ref().unwrap_or(record), &scaling)?;
+    let (structure, data) = (chosen.trial.structure, Data { record, summary: &summary, spans: &record.runs });
+    let mut candidate = chosen.candidate.finer(factor as f64);
+    if let Some(lags) = structure.lags.filter(|_| factor == 1) {
+        let rows = excerpt(&record.runs, SEARCH_ROWS, 20 * SEARCH_ROWS);
+        let again = Scaled::new(record, &rows, &scaling).arx().into_iter().find(|arx| arx.lags == lags);
+        let again = again.map(|arx| from_arx(&arx, &scaling, data)).filter(|new| new.misfit < 2.0 * chosen.score);
+        candidate = again.unwrap_or(candidate);
+    } else {
+        // Steps are cheap on a part of the rows, and few are left to take on all of them.
+        for (budget, steps) in [(10 * SEARCH_ROWS, 40), (usize::MAX, 12)] {
+            let spans = &excerpt(&record.runs, 2 * summary.horizon(), budget);
+            candidate = candidate.refined(Data { spans, ..data }, summary.horizon(), steps);
+            if record.rows() <= budget {
+                break;
+            }
+        }
+    }
+    let system = system(&candidate.plant, outputs);
+    let mut stage = Stage::new(&system, (record, &summary), (&record.runs, summary.horizon()), candidate.estimate);
+    let model = Model::new(record, candidate.plant, &mut stage);
+    if stage.misfit().is_finite() { Ok(Fit { model, structure, validation, trials }) } else { Err(FitError::NoModel) }
+}
+
+/// The best model, how it does beside the best linear one, and all that were tried.
+fn choose(record: &Record, scaling: &Scaling) -> Result<(search::Scored, Validation, Vec<Trial>), FitError> {
+    let summary = &Summary::new(record)?;
+    let [spans, held] = &hold_back(&excerpt(&record.runs, 4 * summary.horizon(), SEARCH_ROWS));
+    let mut search =
+        Search { data: Data { record, summary, spans }, held, length: summary.horizon(), scaling, trials: Vec::new() };
+    let [best, linear] = search.run().ok_or(FitError::NoModel)?;
+    let mut validation = Validation::new(record, &search.windows(), search.free_run(&best.candidate), &[]);
+    validation.compare(linear.trial.structure, search.free_run(&linear.candidate));
+    Ok((best, validation, search.trials))
+}
+
+/// The scales of the outputs and the inputs, unless one of them tells nothing of its own.
+fn scales(record: &Record, summary: &Summary) -> Result<Scaling, FitError> {
+    let (centres, spreads) = moments(&record.inputs);
+    for (name, &spread) in record.input_names.iter().zip(&spreads) {
+        if spread == 0.0 {
+            return Err(FitError::ConstantInput(name.clone()));
+        } else if !(1e-100..1e100).contains(&spread) {
+            return Err(FitError::ExtremeValues(name.clone()));
+        }
+    }
+    let mut steps = Transitions::new(record.outputs.width(), record.inputs.width());
+    for row in (0..record.rows()).filter(|&row| record.outputs.row(row).iter().all(|value| !value.is_nan())) {
+        steps.push(record.outputs.row(row), record.inputs.row(row), record.outputs.row(row));
+    }
+    match steps.check() {
+        Err(LearnError::ControlNotExcited(input)) => Err(FitError::InputNotExcited(record.input_names[input].clone())),
+        Err(LearnError::StateNotExcited(output)) => Err(FitError::OutputRepeats(record.output_names[output].clone())),
+        _ => Ok(Scaling {
+            centres: [&summary.means[..], &centres].concat(),
+            spreads: [&summary.spreads[..], &spreads].concat(),
+        }),
+    }
+}
+
+/// Every so many rows, with the inputs averaged between them.
+fn coarser(record: &Record, factor: usize) -> Record {
+    let (mut inputs, mut outputs, mut runs) = (Vec::new(), Vec::new(), Vec::<Range<usize>>::new());
+    for run in &record.runs {
+        for first in run.clone().step_by(factor) {
+            let rows = first..run.end.min(first + factor);
+            let mean = |input| rows.clone().map(|row| record.inputs.row(row)[input]).sum::<f64>() / rows.len() as f64;
+            inputs.extend((0..record.inputs.width()).map(mean));
+            let known = |output| rows.clone().map(|row| record.outputs.row(row)[output]).find(|y: &f64| !y.is_nan());
+            outputs.extend((0..record.outputs.width()).map(|output| known(output).unwrap_or(f64::NAN)));
+        }
+        let start = runs.last().map_or(0, |last| last.end);
+        runs.push(start..start + run.len().div_ceil(factor));
+    }
+    let (inputs, outputs) = (Series::new(record.inputs.width(), inputs), Series::new(record.outputs.width(), outputs));
+    let (input_names, output_names) = (record.input_names.clone(), record.output_names.clone());
+    let dt = record.dt * factor as f64;
+    Record { dt, time_unit: record.time_unit, input_names, output_names, inputs, outputs, runs, repairs: Vec::new() }
+}
+
+/// A stable model that needs no regression: each output fades to its mean.
+fn first_order(scaling: &Scaling, summary: &Summary) -> Candidate {
+    let (outputs, one, rate) = (summary.means.len(), scaling.centres.len(), 1.0 / (1.0 + summary.pace[1] as f64));
+    let mut direct = DMatrix::identity(outputs, one + 1) * -rate;
+    (0..outputs).for_each(|output| direct[(output, one)] = rate * summary.means[output]);
+    let changes = summary.spreads.iter().map(|spread| spread * rate).collect();
+    Candidate::new(Weights::linear(direct).model(scaling.clone(), changes), summary)
+}
+
+/// An ARX model as it stands, with the spread of its states on the data.
+fn from_arx(arx: &Arx, scaling: &Scaling, data: Data<'_>) -> Candidate {
+    let (weights, outputs, mut inputs) = (arx.weights(scaling), data.summary.means.len(), scaling.clone());
+    let states = weights.direct.nrows();
+    inputs.centres.splice(outputs..outputs, vec![0.0; states - outputs]);
+    inputs.spreads.splice(outputs..outputs, vec![1.0; states - outputs]);
+    let changes = inputs.spreads[..states].to_vec();
+    Candidate::new(weights.model(inputs, changes), data.summary).refined(data, data.summary.horizon(), 0)
+}
+
+/// The structure of the best linear model of `spans`, and its free runs of this length over the rows `held` back.
+pub(crate) fn linear_baseline(
+    record: &Record,
+    summary: &Summary,
+    [spans, held]: &[Vec<Range<usize>>; 2],
+    length: usize,
+) -> Option<(Structure, Vec<f64>)> {
+    let small = |width: usize| (1..=MAX_SIGNALS).contains(&width);
+    let usable = small(record.inputs.width()) && small(record.outputs.width());
+    let scaling = &usable.then(|| scales(record, summary).ok())??;
+    let mut search = Search { data: Data { record, summary, spans }, held, length, scaling, trials: Vec::new() };
+    let (best, _) = search.best_linear()?;
+    Some((best.trial.structure, search.free_run(&best.candidate)))
+}

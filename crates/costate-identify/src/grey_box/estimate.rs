@@ -1,0 +1,247 @@
+//! Estimating parameters: by simulation over ever longer windows, or by the innovation form.
+
+use std::fmt;
+use std::ops::Range;
+
+use nalgebra::DVector;
+
+use super::Equations;
+use super::precision::{ParameterEstimate, assess};
+use super::rig::{Rig, with_gain};
+use crate::black_box::linear_baseline;
+use crate::error::{enough_rows, sized};
+use crate::shooting::{Estimate, Stage, System};
+use crate::summary::{Summary, excerpt, hold_back, moments, split};
+use crate::{FitError, Record, Repair, Validation};
+
+/// The most parameters that one fit estimates.
+pub const MAX_ESTIMATED: usize = 100;
+/// The most states of the equations.
+const MOST_STATES: usize = 100;
+/// The rows on which the method is chosen. The estimate is then refined on all rows.
+const SEARCH_ROWS: usize = 12_000;
+/// A window is no longer than the plant takes to amplify an error by this factor.
+const MOST_GROWTH: f64 = 30.0;
+/// The lags over which innovations must be uncorrelated to count as white.
+const WHITE_LAGS: usize = 10;
+
+/// What an estimate minimises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// The error of free runs over windows of this many rows, each from a start that is estimated too.
+    Simulation(usize),
+    /// The error of a predictor that is corrected by the measurements through an estimated gain. Feedback and
+    /// disturbances do not bias it, and it works on unstable plants.
+    Innovations,
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Simulation(rows) => write!(formatter, "free runs of {rows} rows"),
+            Self::Innovations => write!(formatter, "the innovation form, as the plant is unstable or disturbed"),
+        }
+    }
+}
+
+/// Estimated parameters, and the evidence for them.
+#[derive(Clone, Debug)]
+pub struct Estimation {
+    /// The estimates from all rows, in the order asked for.
+    pub parameters: Vec<ParameterEstimate>,
+    /// How they were found.
+    pub method: Method,
+    /// The names of the outputs.
+    pub outputs: Vec<String>,
+    /// Free runs on rows held back, with estimates from the other rows.
+    pub validation: Validation,
+    /// What was done to the logs.
+    pub repairs: Vec<Repair>,
+}
+
+pub(super) fn estimate(equations: Equations<'_>, logged: &Record, names: &[String]) -> Result<Estimation, FitError> {
+    sized("parameters", names.len(), MAX_ESTIMATED)?;
+    sized("states", equations.0.states.len(), MOST_STATES)?;
+    let rig = Rig::new(equations, logged, names)?;
+    enough_rows(logged, 16 + 2 * (names.len() + equations.0.states.len()))?;
+    let summary = Summary::new(logged)?;
+    let parts = hold_back(&excerpt(&logged.runs, 4 * summary.horizon(), SEARCH_ROWS));
+    let fitter = Fitter { rig: &rig, summary: &summary, corrected: rig.with_outputs_as_inputs() };
+    let (method, estimate, length) = fitter.choose(&parts)?;
+
+    let windows = split(&parts[1], length);
+    let mut validation = fitter.validate(&estimate, &windows)?;
+    if let Some((structure, simulated)) = linear_baseline(logged, &summary, &parts, length) {
+        validation.compare(structure, simulated);
+    }
+    let system = fitter.system(method, &estimate)?;
+    let stage = fitter.fitted(method, &system, &logged.runs, estimate);
+    let each = |((name, first_guess), &value): ((&String, f64), &f64)| ParameterEstimate {
+        name: name.clone(),
+        first_guess,
+        value,
+        standard_error: f64::INFINITY,
+        confused_with: Vec::new(),
+    };
+    let mut parameters: Vec<_> = names.iter().zip(rig.first_guess()).zip(stage.parameters()).map(each).collect();
+    let information = stage.information().filter(|_| stage.misfit().is_finite()).ok_or(FitError::NotComputable)?;
+    assess(&mut parameters, &information, stage.errors.repeats());
+    Ok(Estimation {
+        parameters,
+        method,
+        outputs: logged.output_names.clone(),
+        validation,
+        repairs: logged.repairs.clone(),
+    })
+}
+
+struct Fitter<'a> {
+    rig: &'a Rig,
+    summary: &'a Summary,
+    /// The record for the innovation form.
+    corrected: Record,
+}
+
+impl Fitter<'_> {
+    /// The method, its estimate on the rows to fit, and the rows over which a free run can be judged.
+    fn choose(&self, [spans, held]: &[Vec<Range<usize>>; 2]) -> Result<(Method, Estimate, usize), FitError> {
+        let Summary { means, spreads, pace } = self.summary;
+        let belief = self.rig.belief(|output| Some((means[output], spreads[output])));
+        let longest = spans.iter().map(Range::len).max().unwrap_or(1).min(self.summary.horizon());
+        let mut length = (pace[0] / 4).max(2 * belief.mean.len() + 4);
+        let (mut estimate, mut stable) = (Estimate::rough(self.rig.first_guess(), belief, self.summary), longest);
+        let mut found = Vec::new();
+        loop {
+            let system = self.system(Method::Simulation(length), &estimate)?;
+            let mut stage = self.fitted(Method::Simulation(length), &system, spans, estimate.clone());
+            if stage.misfit().is_finite() {
+                estimate = stage.finish();
+                stable = self.stable_rows(&system, &estimate, spans).clamp(length.min(longest), longest);
+                found.push((length, stage.misfit(), estimate.clone()));
+            }
+            if length >= stable || !stage.misfit().is_finite() {
+                break;
+            }
+            length = stable.min(2 * length);
+        }
+        let windows = split(held, stable);
+        let mut scored = Vec::new();
+        for (length, misfit, estimate) in found {
+            let score = self.summary.misfit(&self.validate(&estimate, &windows)?.model.errors);
+            scored.push((score, length, misfit, estimate));
+        }
+        // Longer windows tell more about the parameters, so a shorter one must do clearly better.
+        let best = scored.iter().map(|(score, ..)| *score).fold(f64::INFINITY, f64::min);
+        let (_, length, misfit, estimate) =
+            scored.iter().rfind(|(score, ..)| *score <= 1.1 * best).ok_or(FitError::NotComputable)?.clone();
+
+        let (corrected, corrected_misfit, white) = self.innovations(scored[0].3.clone(), scored[0].1, spans)?;
+        let unstable = 2 * stable < longest;
+        Ok(if (white || unstable) && corrected_misfit < misfit * if unstable { 2.0 } else { 0.97 } {
+            (Method::Innovations, corrected, stable)
+        } else {
+            (Method::Simulation(length), estimate, stable)
+        })
+    }
+
+    /// The estimate in innovation form, its misfit, and whether its errors are white, as they are if the equations
+    /// are right. The gain starts at zero, on windows that are short enough to do without it.
+    fn innovations(
+        &self,
+        mut estimate: Estimate,
+        mut length: usize,
+        spans: &[Range<usize>],
+    ) -> Result<(Estimate, f64, bool), FitError> {
+        let system = self.system(Method::Innovations, &estimate)?;
+        estimate.parameters.resize(system.parameters, 0.0);
+        while length < self.summary.horizon() {
+            estimate =
+                converged(Stage::new(&system, (&self.corrected, self.summary), (spans, length), estimate)).finish();
+            length *= 3;
+        }
+        let mut stage = self.fitted(Method::Innovations, &system, spans, estimate);
+        Ok((stage.finish(), stage.misfit(), self.is_white(&stage, &system)))
+    }
+
+    fn system(&self, method: Method, estimate: &Estimate) -> Result<System, FitError> {
+        let system = self.rig.system(&estimate.parameters[..self.rig.estimated.len()])?;
+        Ok(if method == Method::Innovations { with_gain(&system) } else { system })
+    }
+
+    fn fitted<'a>(
+        &'a self,
+        method: Method,
+        system: &'a System,
+        spans: &[Range<usize>],
+        estimate: Estimate,
+    ) -> Stage<'a> {
+        let (record, length) = match method {
+            Method::Simulation(length) => (&self.rig.record, length),
+            Method::Innovations => (&self.corrected, self.summary.horizon()),
+        };
+        converged(Stage::new(system, (record, self.summary), (spans, length), estimate))
+    }
+
+    fn validate(&self, estimate: &Estimate, windows: &[Range<usize>]) -> Result<Validation, FitError> {
+        let estimate =
+            Estimate { parameters: estimate.parameters[..self.rig.estimated.len()].to_vec(), ..estimate.clone() };
+        let (system, record) = (self.rig.system(&estimate.parameters)?, &self.rig.record);
+        let simulated = estimate.free_run(&system, record, windows, self.summary.memory());
+        Ok(Validation::new(record, windows, simulated, &system.angles))
+    }
+
+    /// The rows in which the plant amplifies an error by [`MOST_GROWTH`], on average along the record.
+    fn stable_rows(&self, system: &System, estimate: &Estimate, spans: &[Range<usize>]) -> usize {
+        let frozen = system.frozen(&estimate.parameters);
+        let (mut filter, mut growth, mut rows) = (estimate.filter(&frozen), 0.0, 0.0);
+        let spreads = DVector::from_fn(system.states, |state, _| estimate.belief.variance(state).sqrt());
+        let mut error = DVector::from_fn(system.states, |state, _| spreads[state] / (1.0 + state as f64));
+        for span in spans {
+            filter.reset();
+            for row in span.clone() {
+                filter.pass(&self.rig.record, row..row + 1);
+                let moved = filter.slopes() * &error;
+                let size = moved.component_div(&spreads).norm();
+                if size.is_normal() {
+                    (error, growth, rows) = (moved / size, growth + size.ln(), rows + 1.0);
+                }
+            }
+        }
+        if growth > 0.0 { (MOST_GROWTH.ln() * rows / growth) as usize } else { usize::MAX }
+    }
+
+    /// Whether each output's errors are uncorrelated with its earlier errors and with earlier inputs.
+    fn is_white(&self, stage: &Stage<'_>, system: &System) -> bool {
+        let (record, sizes) = (&self.rig.record, stage.errors.sizes());
+        let (means, spreads) = moments(&record.inputs);
+        let mut signals = vec![Vec::new(); sizes.len() + means.len()];
+        stage.visit(|row, _, outputs| {
+            let errors =
+                (0..sizes.len()).map(|at| system.error(at, record.outputs.row(row)[at], outputs[at]) / sizes[at]);
+            let inputs = (0..means.len()).map(|at| (record.inputs.row(row)[at] - means[at]) / spreads[at]);
+            signals.iter_mut().zip(errors.chain(inputs)).for_each(|(signal, value)| signal.push(value));
+        });
+        let rows = signals[0].len() as f64;
+        let uncorrelated = |later: &[f64], earlier: &[f64]| {
+            let products =
+                |lag: usize| later.iter().skip(lag).zip(earlier).map(|(a, b)| a * b).filter(|x| x.is_finite());
+            let squares: f64 = (1..=WHITE_LAGS).map(|lag| (products(lag).sum::<f64>() / rows).powi(2)).sum();
+            // Chance gives 1/rows for each lag. A constant gain on a curved plant leaves a little more.
+            squares / (WHITE_LAGS as f64) < 6.0 / rows + 0.002
+        };
+        (0..sizes.len()).all(|output| {
+            signals[sizes.len()..].iter().chain([&signals[output]]).all(|other| uncorrelated(&signals[output], other))
+        })
+    }
+}
+
+/// Improves a stage until weighing the outputs again changes nothing.
+fn converged(mut stage: Stage<'_>) -> Stage<'_> {
+    for _ in 0..8 {
+        let gain = stage.improve(12, 1e-6);
+        if gain < 1e-3 || gain.is_nan() {
+            break;
+        }
+    }
+    stage
+}

@@ -1,0 +1,166 @@
+//! A problem's equations wired to the columns of a record.
+
+use costate_autodiff::{Number, Tape};
+use costate_plants::{Control, Interval, Problem, Sampled, Signals};
+
+use super::Equations;
+use crate::shooting::{Belief, System};
+use crate::{FitError, Record, Series};
+
+/// How far from zero a hidden state may be if the problem gives it no start range.
+const UNKNOWN_SPREAD: f64 = 100.0;
+
+pub(super) struct Rig {
+    /// The plant at the record's sample time, ranging as the record does.
+    problem: Problem,
+    /// The record, whose inputs are now the controls as they act, the references, and the controls of the step before.
+    pub record: Record,
+    /// The places of the estimated parameters among all.
+    pub estimated: Vec<usize>,
+    sensors: Vec<Tape>,
+    /// For each state, the output that measures it directly.
+    measured_by: Vec<Option<usize>>,
+    start_ranges: Vec<Interval>,
+}
+
+fn range_of(values: impl Iterator<Item = f64>) -> Option<Interval> {
+    let points = values.filter(|value| !value.is_nan()).map(|value| Interval::new(value, value));
+    points.reduce(|a, b| Interval::new(a.low.min(b.low), a.high.max(b.high)))
+}
+
+impl Rig {
+    pub fn new(equations: Equations<'_>, record: &Record, estimated: &[String]) -> Result<Self, FitError> {
+        let mut problem = equations.0.clone();
+        let mut places = Vec::new();
+        for name in estimated {
+            problem.clone().set_parameter(name, 0.0)?;
+            places.extend(problem.parameters.iter().position(|parameter| parameter.name == *name));
+            if places[..places.len() - 1].contains(&places[places.len() - 1]) {
+                return Err(FitError::ListedTwice(name.clone()));
+            }
+        }
+        let known = equations.sensors();
+        let sensor = |name: &String| known.iter().find(|(own, _)| own == name).map(|(_, tape)| tape.clone());
+        let sensors: Vec<Tape> = record.output_names.iter().filter_map(sensor).collect();
+        let direct = |state: usize| problem.shape().trace(|_, at| vec![at.state[state]]);
+        let measured_by: Vec<_> =
+            (0..problem.states.len()).map(|state| sensors.iter().position(|tape| *tape == direct(state))).collect();
+        let start_ranges = problem.states.iter().map(|state| state.start).collect();
+
+        let controls = problem
+            .controls
+            .iter()
+            .map(|control| (&control.name, (control.delay as f64 * problem.dt / record.dt).round() as usize));
+        let references = problem.references.iter().map(|reference| (&reference.name, 0));
+        let earlier = controls.clone().map(|(name, delay)| (name, delay.saturating_add(1)));
+        let columns: Vec<Vec<f64>> =
+            controls.chain(references).chain(earlier).map(|input| delayed(record, input)).collect();
+        let mut inputs = Series::new(columns.len(), Vec::new());
+        inputs.append(&columns);
+
+        // The integrator is chosen on these ranges.
+        for (state, output) in problem.states.iter_mut().zip(&measured_by) {
+            let logged = output.and_then(|output| range_of(record.outputs.column(output)));
+            (state.start, state.limits) = (logged.unwrap_or(state.start.bounded()), Interval::ALL);
+        }
+        let mut ranges = columns.iter().filter_map(|column| range_of(column.iter().copied()));
+        for (control, range) in problem.controls.iter_mut().zip(&mut ranges) {
+            *control = Control::new(&control.name, range.low, range.high + 1e-6 * range.scale());
+        }
+        for (reference, range) in problem.references.iter_mut().zip(ranges) {
+            (reference.range, reference.moves) = (range, false);
+        }
+        problem.parameters.iter_mut().for_each(|parameter| parameter.range = None);
+        problem.dynamics.substeps = problem.dynamics.substeps.filter(|_| record.dt < 1.01 * problem.dt);
+        problem.dt = record.dt;
+        let record = Record { inputs, ..record.clone() };
+        Ok(Self { problem, record, estimated: places, sensors, measured_by, start_ranges })
+    }
+
+    /// The values that the problem gives the estimated parameters.
+    pub fn first_guess(&self) -> Vec<f64> {
+        self.estimated.iter().map(|&place| self.problem.parameters[place].value).collect()
+    }
+
+    /// Where the states lie, given the mean and spread of each output.
+    pub fn belief(&self, output: impl Fn(usize) -> Option<(f64, f64)>) -> Belief {
+        let each = self.start_ranges.iter().zip(&self.measured_by).map(|(start, measured)| {
+            let stated = (start.middle(), if start.is_finite() { 3.0 * start.scale() } else { UNKNOWN_SPREAD });
+            measured.and_then(&output).unwrap_or(stated)
+        });
+        let (mean, spreads): (Vec<f64>, Vec<f64>) = each.unzip();
+        Belief::independent(mean, &spreads)
+    }
+
+    /// The equations as a system, with an integrator that suits these values of the estimated parameters.
+    pub fn system(&self, values: &[f64]) -> Result<System, FitError> {
+        let mut problem = self.problem.clone();
+        self.estimated.iter().zip(values).for_each(|(&place, &value)| problem.parameters[place].value = value);
+        let shape = problem.shape();
+        if shape.controls == 0 {
+            // A plant that only decays or swings has no control, but a problem needs one.
+            let idle = costate_plants::Shape { controls: 1, ..shape };
+            problem = problem.rewritten(idle, |_, at| Signals { control: &[], change: &[], ..at }.groups().concat());
+            problem.controls.push(Control::new("none", -1.0, 1.0));
+        }
+        let step = Sampled::new(&problem)?.step;
+        let is_angle =
+            |output| problem.states.iter().zip(&self.measured_by).any(|(state, by)| state.angle && *by == Some(output));
+        let (sizes, angles) =
+            ([shape.states, self.record.inputs.width(), values.len()], (0..self.sensors.len()).map(is_angle));
+        Ok(System::trace(sizes, angles.collect(), |graph, [state, inputs, estimated]| {
+            let mut parameter: Vec<_> =
+                problem.parameters.iter().map(|parameter| graph.constant(parameter.value)).collect();
+            self.estimated.iter().zip(estimated).for_each(|(&place, &value)| parameter[place] = value);
+            let (control, rest) = inputs.split_at(shape.controls);
+            let (reference, earlier) = rest.split_at(shape.references);
+            let zeros = graph.constants(&vec![0.0; problem.controls.len()]);
+            let sensed =
+                Signals { state, control: earlier, reference, parameter: &parameter, change: &zeros[..shape.controls] };
+            let acting =
+                Signals { control: if control.is_empty() { &zeros } else { control }, change: &zeros, ..sensed };
+            let outputs = self.sensors.iter().flat_map(|sensor| graph.call(sensor, &sensed.groups()));
+            outputs.chain(graph.call(&step, &acting.groups()).into_iter().take(shape.states)).collect()
+        }))
+    }
+
+    /// The record with more inputs for [`with_gain`]: each output, or zero, and then whether it was measured.
+    pub fn with_outputs_as_inputs(&self) -> Record {
+        let Record { inputs, outputs, .. } = &self.record;
+        let row = |row: usize| {
+            let pairs = outputs.row(row).iter().flat_map(|&value| if value.is_nan() { [0.0; 2] } else { [value, 1.0] });
+            inputs.row(row).iter().copied().chain(pairs)
+        };
+        let inputs = Series::new(inputs.width() + 2 * outputs.width(), (0..self.record.rows()).flat_map(row).collect());
+        Record { inputs, ..self.record.clone() }
+    }
+}
+
+/// The innovation form of a system: before each step, the state is corrected by a gain times the outputs' errors.
+/// The gain, by rows, follows the other parameters.
+pub(super) fn with_gain(system: &System) -> System {
+    let outputs = system.outputs();
+    let sizes = [system.states, system.inputs + 2 * outputs, system.parameters + system.states * outputs];
+    System::trace(sizes, system.angles.clone(), |graph, [state, inputs, parameters]| {
+        let ((inputs, measured), (parameters, gain)) =
+            (inputs.split_at(system.inputs), parameters.split_at(system.parameters));
+        let mut results = graph.call(&system.tape, &[state, inputs, parameters]);
+        let error = |output: usize| {
+            let error = measured[2 * output] - results[output];
+            (if system.angles[output] { error.wrap() } else { error }) * measured[2 * output + 1]
+        };
+        let errors: Vec<_> = (0..outputs).map(error).collect();
+        let corrected = state.iter().zip(gain.chunks_exact(outputs));
+        let corrected: Vec<_> =
+            corrected.map(|(&state, gain)| state + costate_plants::symbolic::dot(gain, &errors)).collect();
+        results[outputs..].copy_from_slice(&graph.call(&system.tape, &[&corrected, inputs, parameters])[outputs..]);
+        results
+    })
+}
+
+/// An input so many rows late, its first value standing for those before its run. One that is not logged is zero.
+fn delayed(record: &Record, (name, delay): (&String, usize)) -> Vec<f64> {
+    let Some(input) = record.input_names.iter().position(|own| own == name) else { return vec![0.0; record.rows()] };
+    let rows = record.runs.iter().flat_map(|run| run.clone().map(|row| Ord::max(row.saturating_sub(delay), run.start)));
+    rows.map(|row| record.inputs.row(row)[input]).collect()
+}

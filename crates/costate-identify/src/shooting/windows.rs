@@ -1,0 +1,226 @@
+//! The simulation error over a set of windows, and its normal equations.
+
+use std::ops::Range;
+
+use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Simd, vectorised};
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+use super::System;
+use super::gram::{Gram, entry};
+use crate::Record;
+
+/// An error beyond this many standard deviations counts in proportion, not squared, so that spikes do not rule.
+const OUTLIER: f64 = 3.0;
+/// The windows are shared out in at most this many parts, whatever the threads, so that sums keep their order.
+const PARTS: usize = 8;
+
+/// The unknowns.
+#[derive(Clone, Debug)]
+pub(crate) struct Guess {
+    pub parameters: Vec<f64>,
+    /// The first state of each window, one after another.
+    pub starts: Vec<f64>,
+}
+
+/// A system, and the stretches of a record on which it is simulated.
+pub(crate) struct Windows<'a> {
+    pub system: &'a System,
+    pub record: &'a Record,
+    pub rows: &'a [Range<usize>],
+    /// Per output, the size of an ordinary error.
+    pub noise: &'a [f64],
+}
+
+/// Gauss and Newton's equations, as `Σ r rᵀ` over rows `r` of slopes by the parameters, the error, and slopes by a start.
+pub(super) struct Normal {
+    /// The lower triangle for the parameters and the error.
+    pub shared: DMatrix<f64>,
+    /// Per window, the rows for its start, up to the diagonal.
+    pub own: Vec<DMatrix<f64>>,
+}
+
+impl Windows<'_> {
+    /// Simulates every window, and calls `see(window, row, state, outputs)` for each row of each in turn.
+    pub fn visit(&self, guess: &Guess, mut see: impl FnMut(usize, usize, &[f64], &[f64])) {
+        let states = self.system.states;
+        self.run(guess, 0..self.rows.len(), |window, path| {
+            for (row, point) in self.rows[window].clone().zip(path.chunks_exact(states + self.system.outputs())) {
+                see(window, row, &point[..states], &point[states..]);
+            }
+        });
+    }
+
+    /// The sum of the squared errors in standard deviations. Infinite if a simulation fails.
+    pub(super) fn cost(&self, guess: &Guess) -> f64 {
+        let (system, width) = (self.system, self.system.states + self.system.outputs());
+        let part = |windows: Range<usize>| {
+            let mut sum = 0.0;
+            self.run(guess, windows, |window, path| {
+                for (row, point) in self.rows[window].clone().zip(path.chunks_exact(width)) {
+                    let measured = self.record.outputs.row(row).iter().enumerate();
+                    for (output, &measured) in measured.filter(|(_, value)| !value.is_nan()) {
+                        let size =
+                            system.error(output, measured, point[system.states + output]).abs() / self.noise[output];
+                        sum += if size <= OUTLIER { size * size } else { OUTLIER * (2.0 * size - OUTLIER) };
+                    }
+                }
+            });
+            sum
+        };
+        let sum: f64 = self.parts().map(part).collect::<Vec<f64>>().iter().sum();
+        if sum.is_nan() { f64::INFINITY } else { sum }
+    }
+
+    pub(super) fn linearise(&self, guess: &Guess) -> Normal {
+        let (states, shared) = (self.system.states, self.system.parameters + 1);
+        let part = |windows: Range<usize>| {
+            let (mut sweep, mut own) = (Sweep::new(self, guess), Vec::new());
+            self.run(guess, windows, |window, path| {
+                vectorised!(simd => sweep.add(simd, self.rows[window].clone(), path));
+                own.push(take_rows(&mut sweep.gram, shared..shared + states));
+            });
+            Normal { shared: take_rows(&mut sweep.gram, 0..shared), own }
+        };
+        let mut whole = Normal { shared: DMatrix::zeros(shared, shared), own: Vec::new() };
+        for part in self.parts().map(part).collect::<Vec<_>>() {
+            whole.shared += part.shared;
+            whole.own.extend(part.own);
+        }
+        whole
+    }
+
+    fn parts(&self) -> impl IndexedParallelIterator<Item = Range<usize>> {
+        let (count, size) = (self.rows.len(), self.rows.len().div_ceil(PARTS).next_multiple_of(LANES).max(1));
+        (0..count.div_ceil(size)).into_par_iter().map(move |part| part * size..count.min((part + 1) * size))
+    }
+
+    /// Simulates windows sixteen at a time, and hands over each one's path: row by row, the state and the outputs.
+    fn run(&self, guess: &Guess, windows: Range<usize>, mut done: impl FnMut(usize, &[f64])) {
+        let (System { states, inputs, .. }, outputs) = (self.system, self.system.outputs());
+        let mut machine = with_parameters(&self.system.step, guess);
+        let mut paths = vec![Vec::new(); LANES];
+        for first in windows.clone().step_by(LANES) {
+            let group = &self.rows[first..windows.end.min(first + LANES)];
+            for (index, state) in machine.inputs_mut()[..*states].iter_mut().enumerate() {
+                *state = Lanes::from_fn(|lane| guess.starts[(first + lane % group.len()) * states + index]);
+            }
+            for step in 0..group.iter().map(Range::len).max().unwrap_or(0) {
+                let running = || group.iter().enumerate().filter(|(_, rows)| step < rows.len());
+                let given = &mut machine.inputs_mut()[*states..states + inputs];
+                for (lane, rows) in running() {
+                    set_lane(given, lane, self.record.inputs.row(rows.start + step));
+                }
+                machine.rerun();
+                let (state, results) = machine.inputs_and_outputs();
+                for (lane, _) in running() {
+                    paths[lane].extend(state[..*states].iter().chain(&results[..outputs]).map(|pack| pack.0[lane]));
+                }
+                state[..*states].copy_from_slice(&results[outputs..]);
+            }
+            for (lane, path) in paths[..group.len()].iter_mut().enumerate() {
+                done(first + lane, path);
+                path.clear();
+            }
+        }
+    }
+}
+
+fn with_parameters(machine: &Machine<Lanes<f64>>, guess: &Guess) -> Machine<Lanes<f64>> {
+    let mut machine = machine.clone();
+    let last = machine.inputs_mut().iter_mut().rev();
+    last.zip(guess.parameters.iter().rev()).for_each(|(pack, &value)| *pack = Lanes::splat(value));
+    machine
+}
+
+#[inline(always)]
+fn set_lane(packs: &mut [Lanes<f64>], lane: usize, values: &[f64]) {
+    packs.iter_mut().zip(values).for_each(|(pack, &value)| pack.0[lane] = value);
+}
+
+/// Moves rows of the sum into a matrix, and leaves zeros.
+pub(super) fn take_rows(gram: &mut Gram, rows: Range<usize>) -> DMatrix<f64> {
+    let mut matrix = DMatrix::zeros(rows.len(), rows.end);
+    for (index, row) in rows.enumerate() {
+        gram.row(row).enumerate().for_each(|(column, entry)| matrix[(index, column)] = std::mem::take(entry));
+    }
+    matrix
+}
+
+/// Carries the slopes of the state along a window.
+struct Sweep<'a> {
+    windows: &'a Windows<'a>,
+    slopes: Machine<Lanes<f64>>,
+    gram: Gram,
+    /// A padded row for each output and each state, at this step and the next.
+    now: Vec<Lanes<f64>>,
+    next: Vec<Lanes<f64>>,
+}
+
+impl<'a> Sweep<'a> {
+    fn new(windows: &'a Windows<'a>, guess: &Guess) -> Self {
+        let system = windows.system;
+        let gram = Gram::new(system.parameters + 1 + system.states);
+        let now = vec![Lanes::default(); (system.outputs() + system.states) * gram.packs()];
+        Self { windows, slopes: with_parameters(&system.slopes, guess), gram, next: now.clone(), now }
+    }
+
+    #[inline(always)]
+    fn add<S: Simd>(&mut self, simd: S, rows: Range<usize>, path: &[f64]) {
+        let Windows { system, record, noise, .. } = *self.windows;
+        let (states, outputs, packs) = (system.states, system.outputs(), self.gram.packs());
+        self.now.fill(Lanes::default());
+        for state in 0..states {
+            *entry(&mut self.now[(outputs + state) * packs..], system.parameters + 1 + state) = 1.0;
+        }
+        for (first, points) in rows.step_by(LANES).zip(path.chunks(LANES * (states + outputs))) {
+            let points = points.chunks_exact(states + outputs).enumerate();
+            for (lane, point) in points.clone() {
+                set_lane(self.slopes.inputs_mut(), lane, &point[..states]);
+                set_lane(&mut self.slopes.inputs_mut()[states..], lane, record.inputs.row(first + lane));
+            }
+            self.slopes.rerun();
+            for (lane, point) in points {
+                self.advance(simd, lane);
+                for (output, &measured) in record.outputs.row(first + lane).iter().enumerate() {
+                    if measured.is_nan() {
+                        continue;
+                    }
+                    let error = system.error(output, measured, point[states + output]);
+                    let weight = (OUTLIER * noise[output] / error.abs()).min(1.0).sqrt() / noise[output];
+                    self.gram.add(
+                        &self.now[output * packs..][..packs],
+                        #[inline(always)]
+                        |row| {
+                            *entry(row, system.parameters) = error;
+                            for pack in row {
+                                *pack = *pack * weight;
+                            }
+                        },
+                    );
+                }
+            }
+        }
+    }
+
+    /// The chain rule for one step, whose own slopes are in this lane.
+    #[inline(always)]
+    fn advance<S: Simd>(&mut self, simd: S, lane: usize) {
+        let (system, packs) = (self.windows.system, self.gram.packs());
+        let (by_state, by_parameter) = self.slopes.outputs().split_at(system.by_state.len());
+        self.next.fill(Lanes::default());
+        for (&(result, state), slope) in system.by_state.iter().zip(by_state) {
+            let from = &self.now[(system.outputs() + state) * packs..][..packs];
+            for (to, from) in self.next[result * packs..][..packs].iter_mut().zip(from) {
+                for part in 0..Lanes::<f64>::parts::<S>() {
+                    let from = from.load(simd, part);
+                    to.store(part, from.mul_add(from.constant(slope.0[lane]), to.load(simd, part)));
+                }
+            }
+        }
+        for (&(result, parameter), slope) in system.by_parameter.iter().zip(by_parameter) {
+            *entry(&mut self.next, result * packs * LANES + parameter) += slope.0[lane];
+        }
+        std::mem::swap(&mut self.now, &mut self.next);
+    }
+}

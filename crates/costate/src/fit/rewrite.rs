@@ -1,0 +1,29 @@
+//! A problem file with its estimates filled in, and all else as it was.
+
+use costate_equations::Equations;
+use costate_identify::ParameterEstimate;
+
+use super::Error;
+
+pub(super) fn with_estimates(
+    text: &str,
+    equations: &Equations,
+    estimates: &[ParameterEstimate],
+) -> Result<String, Error> {
+    let mut changes = Vec::new();
+    for (parameter, span) in equations.problem.parameters.iter().zip(&equations.spans) {
+        let Some(estimate) = estimates.iter().find(|estimate| estimate.name == parameter.name) else { continue };
+        // Seven digits are beyond any log's precision, and still leave the last one free of rounding noise.
+        let value = format!("{:.6e}", estimate.value).parse().unwrap_or(estimate.value);
+        if let Some(range) = parameter.range.filter(|range| !range.contains(value)) {
+            return Err(Error::OutsideRange { name: parameter.name.clone(), value, range });
+        }
+        if estimate.value != parameter.value {
+            changes.push((span.clone(), format!("{value:?}")));
+        }
+    }
+    changes.sort_by_key(|(span, _)| span.start);
+    let mut text = text.to_owned();
+    changes.into_iter().rev().for_each(|(span, value)| text.replace_range(span, &value));
+    Ok(text)
+}
