@@ -5,6 +5,7 @@ use costate_controllers::design::Refusal;
 use costate_controllers::observer::ObserverError;
 use costate_export::{ExportError, LoadError, WriteError};
 use costate_plants::ProblemError;
+use costate_strategies::adaptive::AdaptiveError;
 
 /// Why there is no result. A controller that fails its verdict is no error: see [`Verdict`](crate::Verdict).
 #[derive(Debug, thiserror::Error)]
@@ -28,9 +29,9 @@ pub enum Error {
     /// The effort is not a positive number.
     #[error("the effort is {0}, but must be a positive number")]
     Effort(f64),
-    /// The problem asks for things that do not go together.
-    #[error("{0} is not supported")]
-    Unsupported(&'static str),
+    /// The problem cannot have an adaptive controller.
+    #[error(transparent)]
+    Adaptive(#[from] AdaptiveError),
     /// The controller was made for another kind of plant.
     #[error(transparent)]
     Mismatch(#[from] Mismatch),

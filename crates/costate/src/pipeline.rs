@@ -7,10 +7,12 @@ use costate_controllers::{Controller, observer};
 use costate_equations::ProblemFile;
 use costate_export::{File, Format, Saved};
 use costate_plants::{Objective, Problem};
+use costate_strategies::adaptive::{self, Adaptive};
 use costate_strategies::automatic::{self, Progress};
 use costate_verify::{Settings, Verdict};
 
 use crate::Error;
+use crate::report::{self, Report};
 
 /// Reads a problem file, with its tables and its fitted model, and with some parameters overridden.
 pub fn read(path: impl AsRef<Path>, overrides: &[(String, f64)]) -> Result<Problem, Error> {
@@ -42,6 +44,8 @@ pub struct Trained {
     pub design: Design,
     /// The controller, with its estimator if it needs one.
     pub controller: Controller,
+    /// For an adaptive controller, the same one without its learning.
+    pub frozen: Option<Controller>,
     /// How the cost fell during training.
     pub curve: Vec<Progress>,
     /// What the user should know about the design and the training.
@@ -76,18 +80,18 @@ pub fn train_observed(
     }
     let design = Design::new(problem)?;
     let budget = automatic::Options { seed, effort };
-    let automatic::Trained { controller, curve, notes } = match (&problem.objective, adaptive) {
-        (Objective::Cost(_), false) => {
-            observer::check(&design)?;
-            automatic::train(&design, &budget, observe)
-        }
-        (Objective::Cost(_), true) => return Err(Error::Unsupported("adaptation")),
-        (Objective::Ideal(_), false) => costate_fpd::train(&design, &budget, observe)?,
-        (Objective::Ideal(_), true) => return Err(Error::Unsupported("adaptation together with `[ideal]`")),
+    let (automatic::Trained { controller, curve, notes }, frozen) = if adaptive {
+        let Adaptive { trained, frozen } = adaptive::train(&design, &budget, observe)?;
+        (trained, Some(frozen))
+    } else if let Objective::Ideal(_) = problem.objective {
+        (costate_fpd::train(&design, &budget, observe)?, None)
+    } else {
+        observer::check(&design)?;
+        let trained = automatic::train(&design, &budget, observe);
+        (automatic::Trained { controller: observer::attach(&design, trained.controller)?, ..trained }, None)
     };
-    let controller = observer::attach(&design, controller)?;
     let notes = [design.notes(), &notes].concat();
-    Ok(Trained { design, controller, curve, notes, options: *options })
+    Ok(Trained { design, controller, frozen, curve, notes, options: *options })
 }
 
 impl Trained {
@@ -103,6 +107,12 @@ impl Checked {
     /// The controller as `controller.costate` holds it.
     pub fn saved(&self) -> Saved {
         Saved { controller: self.trained.controller.clone(), passed: self.verdict.passed() }
+    }
+
+    /// The report on it, as a self-contained HTML page.
+    pub fn html(&self, title: &str) -> String {
+        let Self { trained: Trained { design, controller, curve, notes, .. }, verdict } = self;
+        report::html(&Report { title, design, controller, verdict, curve, notes })
     }
 
     /// The controller as source code or ONNX, with its test vectors. One that failed its verdict is refused.

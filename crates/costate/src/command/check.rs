@@ -34,7 +34,10 @@ impl Check {
         let settings = Settings { seed: self.seed, plant_changed: !self.problem.set.is_empty(), ..Settings::default() };
         let verdict = costate::verify::check(&design, &controller, &settings)?;
         let (notes, options) = (design.notes().to_vec(), Options { seed: self.seed, ..Options::default() });
-        let checked = Checked { trained: Trained { design, controller, curve: Vec::new(), notes, options }, verdict };
+        let checked = Checked {
+            trained: Trained { design, controller, frozen: None, curve: Vec::new(), notes, options },
+            verdict,
+        };
         let outcome = Outcome { source: &self.problem, checked: &checked, train_seconds: None };
         let Some(out) = self.out else { return outcome.conclude(None) };
         let (folder, files) = (if checked.verdict.passed() { out } else { out.join("failed") }, outcome.reports());

@@ -37,7 +37,8 @@ impl Outcome<'_> {
             report["curve"] = curve.iter().map(|point| json!({ "done": point.done, "cost": point.cost })).collect();
         }
         report["verdict"] = json!(verdict);
-        vec![File::new(REPORTS[0], format!("{report:#}\n"))]
+        let [json, html] = REPORTS;
+        vec![File::new(json, format!("{report:#}\n")), File::new(html, self.checked.html(&self.source.title()))]
     }
 
     /// Prints the summary, with the files that were `written` to a folder, and fails if the verdict did.

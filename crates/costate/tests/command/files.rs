@@ -1,0 +1,124 @@
+//! Exit statuses, and what each leaves on the disk.
+
+use costate::Example;
+use costate::controllers::design::Design;
+use costate::controllers::observer;
+
+use crate::{Desk, example};
+
+/// With `u` within ±1, nothing brings `x` back from beyond ±1.
+const DOUBLING: &str = r#"
+dt = 1
+horizon = 20
+cost = "x^2 + u^2"
+parameters = { reach = 0.5, growth = 2 }
+states = { x = { start = ["-reach", "reach"] } }
+controls = { u = { limits = [-1, 1] } }
+next = { x = "growth*x + u" }
+"#;
+
+const RESULTS: [&str; 5] = ["controller.costate", "controller.c", "controller.h", "report.json", "report.html"];
+
+fn results(desk: &Desk) -> [Vec<u8>; 5] {
+    RESULTS.map(|name| desk.read(&format!("out/{name}")))
+}
+
+#[test]
+fn every_example_is_described_and_can_be_designed() {
+    for example in Example::ALL {
+        assert!(example.summary().ends_with('.'), "{} needs an opening comment", example.name);
+        if example.file().model_path().unwrap().is_none() {
+            let design = Design::new(&example.file().problem().unwrap_or_else(|error| panic!("{error}")));
+            assert_eq!(design.is_err(), example.text.contains("refuses it"), "{}: {:?}", example.name, design.err());
+            design.iter().for_each(|design| observer::check(design).unwrap());
+        }
+    }
+}
+
+#[test]
+fn new_lists_and_writes_but_never_overwrites() {
+    let desk = Desk::with("");
+    assert_eq!(desk.succeed("new").lines().count(), Example::ALL.len());
+    desk.succeed("new oven");
+    assert_eq!(desk.read("oven.toml"), example("oven").as_bytes());
+    desk.write("oven.toml", "mine");
+    desk.stop(2, "new oven", "exists already");
+    assert_eq!(desk.read("oven.toml"), b"mine");
+    desk.stop(2, "new stove", "oven");
+}
+
+#[test]
+fn a_failure_or_a_refusal_leaves_the_earlier_result() {
+    let desk = Desk::trained(DOUBLING);
+    let (before, report) = (results(&desk), desk.json("out/report.json"));
+    assert!(report["passed"] == true && report["train_seconds"].as_f64().unwrap() > 0.0);
+
+    desk.stop(2, "train p.toml --out out --set reach=-1", "reversed");
+    assert!(!desk.path("out/failed").exists());
+    desk.stop(1, "train p.toml --out out --set reach=1.5", "`x` runs away");
+    assert!(results(&desk) == before);
+    assert_eq!(RESULTS.map(|name| desk.path("out/failed").join(name).exists()), [true, false, false, true, true]);
+    assert_eq!(desk.json("out/failed/report.json")["passed"], false);
+
+    desk.stop(2, "export out/failed/controller.costate --format c --out c", "--unchecked");
+    assert!(!desk.path("c").exists());
+    desk.succeed("export out/failed/controller.costate --format c --out c --unchecked");
+    desk.expect(0, "grep -q UNCHECKED c/controller.h && ! grep -q UNCHECKED out/controller.h");
+    desk.stop(0, "act out/failed/controller.costate --state=0", "failed its verdict");
+
+    desk.succeed("train p.toml --out out");
+    assert!(!desk.path("out/failed").exists());
+}
+
+#[test]
+fn check_judges_the_same_plant_or_another() {
+    let desk = Desk::trained(DOUBLING);
+    desk.succeed("check p.toml out/controller.costate --out again");
+    assert_eq!(desk.json("again/report.json")["verdict"], desk.json("out/report.json")["verdict"]);
+    desk.succeed("check p.toml out/controller.costate --set growth=2.1");
+    desk.stop(1, "check p.toml out/controller.costate --set growth=2.9", "failed its verdict");
+}
+
+#[test]
+fn the_seed_decides_the_controller_and_the_threads_do_not() {
+    let desk = Desk::with(example("polecart"));
+    let train = |flags: &str| {
+        desk.succeed(&format!("train p.toml --out out --effort 0.5 {flags}"));
+        desk.read("out/controller.costate")
+    };
+    let alone = train("--threads 1");
+    assert!(alone == train("--threads 3") && alone != train("--threads 1 --seed 1"));
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    let desk = Desk::trained(DOUBLING);
+    let saved = desk.read("out/controller.costate");
+    desk.write("cut.costate", &saved[..saved.len() / 2]);
+    desk.write("other.toml", example("oven"));
+    desk.write("slower.toml", DOUBLING.replace("dt = 1", "dt = 2"));
+    desk.write("typo.toml", DOUBLING.replace("growth*x", "grwth*x"));
+    for (arguments, words) in [
+        ("train absent.toml --out out", "absent.toml: cannot read"),
+        ("train typo.toml --out out", "typo.toml:8:15"),
+        ("train out/controller.costate --out out", "not UTF-8 text"),
+        ("train p.toml --out p.toml", "cannot write"),
+        ("train p.toml --out out --effort -1", "positive"),
+        ("train p.toml --out out --effort nan", "positive"),
+        ("train p.toml --out out --threads 0", "--threads"),
+        ("train p.toml --out out --set growth", "NAME=VALUE"),
+        ("train p.toml --out out --set mass=1", "no parameter `mass`"),
+        ("check other.toml out/controller.costate", "the problem's are [temp]"),
+        ("simulate slower.toml out/controller.costate", "`dt` = 1"),
+        ("simulate p.toml out/controller.costate --state=1,2", "1 number (`x`)"),
+        ("simulate p.toml out/controller.costate --state=nan", "finite"),
+        ("act cut.costate --state=0", "cut.costate"),
+        ("act p.toml --state=0", "p.toml"),
+        ("act out/controller.costate --state=0 --reference=1", "--reference"),
+        ("export out/controller.costate --format java --out out", "c, onnx or rust"),
+        ("export out/controller.costate --format c --out out --name ../up", "../up"),
+    ] {
+        desk.stop(2, arguments, words);
+    }
+    assert!(desk.read("out/controller.costate") == saved);
+}
