@@ -18,15 +18,16 @@ pub fn helpers(library: &str, code: &str) -> String {
     for function in library.trim_end().rsplit("\n\n") {
         let head = function.lines().find(|line| line.starts_with("static ") || line.starts_with("fn "));
         let name = head.and_then(|head| head.split(['(', '<']).next()?.rsplit(' ').next()).expect("it has a name");
-        if calls(code, name) || calls(&needed, name) {
+        if [code, &needed].iter().any(|code| mentions(code, &format!("{name}("))) {
             needed = format!("{function}\n\n{needed}");
         }
     }
     needed
 }
 
-fn calls(code: &str, function: &str) -> bool {
-    code.match_indices(&format!("{function}(")).any(|(at, _)| code[..at].ends_with([' ', '(', '{', '[', '-']))
+/// Whether an operand in `code` begins with `text`. A field of that name, or the end of a longer name, does not count.
+pub fn mentions(code: &str, text: &str) -> bool {
+    code.match_indices(text).any(|(at, _)| code[..at].ends_with([' ', '(', '{', '[', '-']))
 }
 
 /// One line for each item, after `prefix`.

@@ -4,7 +4,7 @@ use costate_autodiff::Unary;
 
 use crate::description::{Description, Field};
 use crate::listing::{Arguments, Language, LayerCall, Listing};
-use crate::template::lines;
+use crate::template::{lines, mentions};
 use crate::{File, vectors};
 
 const SAMPLE_COMMENT: &str = "\
@@ -80,7 +80,7 @@ fn test(description: &Description<'_>) -> String {
 
 /// A function's statements, followed by a mention of each parameter that they leave unused.
 fn body(parameters: &[&str], statements: &str) -> String {
-    let unused = parameters.iter().filter(|parameter| !statements.contains(**parameter));
+    let unused = parameters.iter().filter(|parameter| !mentions(statements, parameter));
     let body = unused.fold(statements.to_owned(), |body, parameter| body + &format!("\n    (void){parameter};"));
     body.trim_start_matches('\n').to_owned()
 }
