@@ -51,7 +51,7 @@ impl Guard {
         let curved =
             |tape: &Tape| prompt.iter().any(|control| tape.depends_on(1..=shape.controls, shape.states + control));
         let steps = match response.as_ref().is_some_and(curved) {
-            true if direct => 4,
+            true if direct => 6,
             true => 2,
             false => prompt.len().min(2),
         };

@@ -27,6 +27,8 @@ pub struct Linearised {
     pub costate: Matrix,
     /// Not zero if the cost at rest is held up by the plant.
     pub rest_costate: DVector<f64>,
+    /// Per control, what a slope `Qᵤ` of one leaves to be gained: a slope `g` leaves this times `g²`.
+    pub leeway: Vec<f64>,
     /// From errors to next errors under the law.
     pub closed_loop: Matrix,
     /// Whether the optimal law has exactly this slope at rest: the cost is smooth there, and no limit binds.
@@ -71,9 +73,21 @@ impl Linearised {
         if let Some((feedforward, _)) = preview {
             law.columns_mut(layout.errors, layout.references).copy_from(&-feedforward);
         }
+        let bowl = &model.r + model.b.transpose() * &regulator.value * &model.b * discount;
+        let leeway = bowl
+            .try_inverse()
+            .map_or(vec![f64::INFINITY; layout.controls], |inverse| (inverse.diagonal() / 4.0).data.into());
         // A discounted optimum would drift from the steady state of least cost; this slope holds it there.
         let tilt = (&at_rest * (1.0 / discount - 1.0)).as_slice().to_vec();
-        Ok(Self { law, costate, rest_costate: at_rest / discount, closed_loop, exact, extras: Extras { pull, tilt } })
+        Ok(Self {
+            law,
+            costate,
+            rest_costate: at_rest / discount,
+            leeway,
+            closed_loop,
+            exact,
+            extras: Extras { pull, tilt },
+        })
     }
 }
 

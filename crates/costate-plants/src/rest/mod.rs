@@ -92,7 +92,10 @@ impl RestSolver {
     pub fn search(&mut self, reference: &[f64]) -> Result<(RestPoint, bool), RestError> {
         let (centre, mut rng) = (self.program.centre.clone(), random::stream(0, 1));
         let first = self.program.minimise(centre.clone(), reference);
-        if first.is_feasible() && first.cost <= self.program.least_sampled_cost(reference) && first.unconstrained {
+        if first.is_feasible()
+            && first.unconstrained
+            && self.program.rises_from(&first.point, self.resting.len(), reference)
+        {
             return Ok((self.point(&first), false));
         }
         let mut found = vec![first];

@@ -79,12 +79,15 @@ impl Program {
         Self { terms, bounds, centre, scales, spreads, samples }
     }
 
-    /// The least cost at the random points, constraints aside.
-    pub fn least_sampled_cost(&mut self, held: &[f64]) -> f64 {
-        let samples = &self.samples;
-        let input =
-            |lane, index: usize| samples.get(index).map_or_else(|| held[index - samples.len()], |x| x.lane(lane));
-        self.terms.values_at(input)[0].0.into_iter().fold(f64::INFINITY, f64::min)
+    /// Whether the cost rises all along the way from `point` to each random point, in the first `moving` unknowns.
+    pub fn rises_from(&mut self, point: &DVector<f64>, moving: usize, held: &[f64]) -> bool {
+        let (fixed, mut last) = ([point.as_slice(), held].concat(), Lanes::splat(f64::NEG_INFINITY));
+        (0..=6).all(|sixths| {
+            let toward = |lane, index: usize| (self.samples[index].lane(lane) - fixed[index]) * f64::from(sixths) / 6.0;
+            let input = |lane, index: usize| fixed[index] + if index < moving { toward(lane, index) } else { 0.0 };
+            let costs = self.terms.values_at(input)[0];
+            (std::mem::replace(&mut last, costs) - costs).0.iter().all(|&fall| fall <= 1e-9 * self.spreads[0])
+        })
     }
 
     /// The local minimum that descent from `point` reaches.
@@ -93,14 +96,14 @@ impl Program {
         let mut round = Round { held, multipliers, stiffness: 100.0, pull: 1e-5, anchor: point.clone() };
         let mut solution = self.judge(&point, &mut round, false);
         for count in 0..ROUNDS {
-            let (before, last_violation) = (point.clone(), solution.violation.0);
+            let last_violation = solution.violation.0;
             for _ in 0..NEWTON_STEPS {
                 if self.newton_step(&mut point, &round) < 1e-9 {
                     break;
                 }
             }
             solution = self.judge(&point, &mut round, true);
-            let moved = (&point - before).component_div(&self.scales).amax();
+            let moved = (&point - &round.anchor).component_div(&self.scales).amax();
             if solution.runaway.is_some()
                 || !solution.cost.is_finite()
                 || (moved < 1e-9 && solution.violation.0 < 1e-10)
@@ -132,7 +135,7 @@ impl Program {
         }
         let distances = (point - &self.centre).component_div(&self.scales);
         let runaway = (distances.amax() > RUNAWAY && values[0] < -1e3 * self.spreads[0]).then(|| distances.iamax());
-        let unconstrained = round.multipliers.iter().all(|multiplier| multiplier.abs() < 1e-6);
+        let unconstrained = round.multipliers.iter().all(|multiplier| multiplier.abs() < 1e-3);
         Solution { point: point.clone(), cost: values[0], violation, unconstrained, runaway }
     }
 

@@ -1,59 +1,64 @@
 //! One actor and critic, trained from their first weights.
 
-use costate_autodiff::{Machine, random};
-use costate_controllers::design::Design;
+use costate_autodiff::{LANES, Machine, random};
+
 use rayon::prelude::*;
 
-use super::Batch;
 use super::agent::Agent;
+use super::basin::Basin;
 use super::block::{Block, Machines, Weather};
-use super::pilot::Pilot;
-use super::plan::Plan;
-use super::starts::{Start, Starts};
+use super::plan::{Plan, Style};
+use super::scout::Scout;
+use super::search::Search;
+use super::starts::Start;
 
 /// The price of limits starts at this share of its full size, while most runs still break them.
 const FIRST_STRICTNESS: f64 = 0.03;
+/// Scouts go out at this interval of updates, once there is a law to improve on and while there is time to refine it.
+const SCOUT_INTERVAL: usize = 32;
+const SCOUTING: std::ops::Range<f64> = 0.15..0.85;
 
 pub(super) struct Attempt {
     pub plan: Plan,
     pub agent: Agent,
     blocks: Vec<Block>,
+    scout: Option<Scout>,
 }
 
 /// A stretch of training over which the learning rates fall to nothing.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Lesson<'a> {
     pub updates: usize,
-    /// How many lessons came before. Later ones are gentler, and stricter about limits.
+    /// The factor on the learning rates.
+    pub pace: f64,
+    /// How many checks came before. Later lessons are stricter about limits.
     pub number: i32,
     pub hard_starts: &'a [Start],
 }
 
 impl Attempt {
     /// `streams` is the first of the random streams that it may use.
-    pub fn new(
-        design: &Design,
-        pilot: &Pilot,
-        plan: Plan,
-        tools: (&Machine<Batch>, &Starts),
-        (seed, streams): (u64, u64),
-    ) -> Self {
-        let agent = Agent::new(design, pilot, &plan, &mut random::stream(seed, streams));
-        let machines = Machines {
-            features: Machine::new(&agent.features.tape(design)),
-            step: tools.0.clone(),
-            pullback: Machine::new(&design.step_halves().1),
-            starts: tools.1.clone(),
-        };
+    pub fn new(search: &Search<'_>, plan: Plan, streams: u64) -> Self {
+        let (Search { design, step, pullback, starts, .. }, seed) = (search, search.options.seed);
+        let basin =
+            (plan.style == Style::Explore).then(|| Basin::new(design, step, &mut starts.clone(), seed, plan.hand_over));
+        let agent = Agent::new(design, &search.pilot, &plan, basin, &mut random::stream(seed, streams));
+        let features = Machine::new(&agent.features.tape(design));
+        let machines = Machines { features, step: step.clone(), pullback: pullback.clone(), starts: starts.clone() };
         let block =
             |number| Block::new(design, &agent, &plan, machines.clone(), random::stream(seed, streams + number));
         let blocks = (1..=plan.blocks as u64).map(block).collect();
-        Self { plan, agent, blocks }
+        let scout = || Scout::new(&agent, machines.features, machines.starts, random::stream(seed, streams + 1000));
+        let scout = (plan.imitation > 0.0).then(scout);
+        Self { plan, agent, blocks, scout }
     }
 
     /// Trains, and after each update gives `observe` the mean cost of a step.
-    pub fn learn(&mut self, design: &Design, lesson: Lesson<'_>, mut observe: impl FnMut(f64)) {
-        let (Self { plan, agent, blocks }, problem) = (self, design.problem());
+    ///
+    /// Returns an estimate of the share of the cost that small changes to the commands could still save.
+    pub fn learn(&mut self, search: &Search<'_>, lesson: Lesson<'_>, mut observe: impl FnMut(f64)) -> f64 {
+        let (mut late_cost, mut forgone) = (0.0, 0.0);
+        let (Self { plan, agent, blocks, scout }, problem) = (self, search.design.problem());
         let threaded = blocks.len() > 1 && rayon::current_num_threads() > 1;
         for update in 0..lesson.updates {
             let done = if lesson.number == 0 { update as f64 / lesson.updates as f64 } else { 1.0 };
@@ -61,6 +66,7 @@ impl Attempt {
                 discount: problem.discount * plan.patience(done, problem.horizon),
                 strictness: FIRST_STRICTNESS.powf((1.0 - 1.5 * done).max(0.0)) * 3_f64.powi(lesson.number),
                 hard_starts: lesson.hard_starts,
+                jitter: plan.jitter * (1.0 - 1.2 * done),
             };
             if threaded {
                 blocks.par_iter_mut().for_each(|block| block.learn(agent, plan, weather));
@@ -68,10 +74,22 @@ impl Attempt {
                 blocks.iter_mut().for_each(|block| block.learn(agent, plan, weather));
             }
 
-            let pace = Plan::pace(update, lesson.updates) * if lesson.number == 0 { 1.0 } else { 0.4 };
+            let scouting = scout.as_mut().filter(|_| SCOUTING.contains(&done));
+            let imitation = scouting.map(|scout| {
+                if update % SCOUT_INTERVAL == 0 {
+                    scout.search(search, agent);
+                }
+                scout.imitate(agent, plan.imitation * blocks[0].mean_push * blocks.len() as f64);
+                &scout.actor.gradient[..]
+            });
+            let pace = Plan::pace(update, lesson.updates) * lesson.pace;
             let Agent { actor, critic, .. } = agent;
-            let mut improve =
-                || actor.descend(blocks.iter().map(|block| &block.actor.gradient[..]), pace * plan.actor.rate);
+            let mut improve = || {
+                actor.descend(
+                    blocks.iter().map(|block| &block.actor.gradient[..]).chain(imitation),
+                    pace * plan.actor.rate,
+                )
+            };
             let mut fit =
                 || critic.descend(blocks.iter().map(|block| &block.critic.gradient[..]), pace * plan.critic.rate);
             if threaded {
@@ -80,7 +98,13 @@ impl Attempt {
                 improve();
                 fit();
             }
-            observe(blocks.iter().map(|block| block.cost).sum::<f64>() / blocks.len() as f64);
+            let cost: f64 = blocks.iter().map(|block| block.cost.sum()).sum();
+            observe(cost / (blocks.len() * LANES * plan.window * plan.stride) as f64);
+            if update + (lesson.updates / 10).max(8) >= lesson.updates {
+                late_cost += cost.abs();
+                forgone += blocks.iter().map(|block| block.forgone.sum()).sum::<f64>();
+            }
         }
+        forgone / late_cost
     }
 }

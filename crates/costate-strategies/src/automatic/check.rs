@@ -1,60 +1,75 @@
 //! The trainer's own check of a law, which decides whether to go on, and which attempt to keep.
 
-use costate_autodiff::{LANES, Machine, Pack, Tape, random};
-use costate_controllers::design::Design;
+use costate_autodiff::{LANES, Pack, Tape, random};
 use rayon::prelude::*;
 
-use super::Batch;
-use super::starts::{Runs, Start, Starts};
+use super::search::Search;
+use super::starts::{Runs, Start};
 use super::trial::Trial;
 
 /// Far from those of the attempts.
 const FIRST_STREAM: u64 = 1 << 32;
+/// Blocks of runs at an effort of one, and in the first batch, after which a hopeless law is given up.
+const BLOCKS: f64 = 96.0;
+const FIRST_BLOCKS: usize = 4;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Check {
-    /// The starts that did not settle, or broke a limit.
-    pub failures: Vec<Start>,
+    /// How many runs did not settle, or broke a limit.
+    pub failures: usize,
+    /// Where those began, and where they got stuck.
+    pub hard_starts: Vec<Start>,
     /// The share of runs that did not settle.
     pub lost: f64,
-    /// The mean cost of the runs that settled.
+    /// The mean cost of the runs from uniform starts that settled.
     pub cost: f64,
 }
 
+/// One run of a check.
+struct Run {
+    settled: bool,
+    cost: Option<f64>,
+    hard_starts: Vec<Start>,
+}
+
 impl Check {
-    /// Runs `blocks` times sixteen starts, the same for every law, half of them toward the corners.
-    pub fn new(
-        design: &Design,
-        law: &Tape,
-        (step, starts): (&Machine<Batch>, &Starts),
-        blocks: usize,
-        seed: u64,
-    ) -> Self {
-        let (trial, horizon) = (Trial::new(design, law, step.clone()), design.problem().horizon);
+    /// Runs a law from starts that are the same for every law, half of them at or toward the corners.
+    pub fn new(search: &Search<'_>, law: &Tape) -> Self {
+        let (design, blocks) = (search.design, (BLOCKS * search.options.effort.clamp(0.25, 4.0)) as usize);
+        let (trial, horizon) = (Trial::new(design, law, search.step.clone()), design.problem().horizon);
         let rests = design.rests() && design.layout().uncertain == 0;
-        let (length, tolerated) = if rests { ((3 * horizon, 0.005), 0.01) } else { ((horizon, 0.0), 10.0) };
+        let (length, tolerated) = if rests { ((3 * horizon, 0.002), 0.008) } else { ((horizon, 0.0), 10.0) };
         let run = |block: usize| {
-            let (mut runs, mut rng) = (Runs::new(design), random::stream(seed, FIRST_STREAM + block as u64));
-            starts.clone().draw(&mut runs, 0..LANES, 0.5, &mut rng);
+            let (mut runs, mut rng) =
+                (Runs::new(design), random::stream(search.options.seed, FIRST_STREAM + block as u64));
+            search.starts.clone().draw(&mut runs, 0..LANES, (block % 2) as f64, &mut rng);
             let outcome = trial.clone().run(&runs, length, &mut rng, |_, _, _| {});
             let judged = |lane| {
-                let settled = outcome.distance.lane(lane) < tolerated;
-                let failed = !settled || outcome.breach.lane(lane) > 0.0;
-                (settled.then(|| outcome.cost.lane(lane)), failed.then(|| runs.get(lane)))
+                let (distance, breached) = (outcome.distance.lane(lane), outcome.breach.lane(lane) > 0.0);
+                let (settled, stuck) = (distance < tolerated, (tolerated..1.0).contains(&distance));
+                let hard =
+                    [(!settled || breached, &runs), (stuck, &outcome.ends)].into_iter().filter(|(hard, _)| *hard);
+                let cost = (settled && block % 2 == 0).then(|| outcome.cost.lane(lane));
+                Run { settled, cost, hard_starts: hard.map(|(_, runs)| runs.get(lane)).collect() }
             };
             (0..LANES).map(judged).collect::<Vec<_>>()
         };
-        let (costs, failures): (Vec<_>, Vec<_>) = (0..blocks).into_par_iter().flat_map_iter(run).unzip();
-        let (runs, costs) = (costs.len() as f64, costs.into_iter().flatten().collect::<Vec<f64>>());
+        let mut runs: Vec<Run> = (0..FIRST_BLOCKS).flat_map(run).collect();
+        let lost = |runs: &[Run]| runs.iter().filter(|run| !run.settled).count() as f64 / runs.len() as f64;
+        if lost(&runs) < 0.25 {
+            runs.par_extend((FIRST_BLOCKS..blocks).into_par_iter().flat_map_iter(run));
+        }
+        let costs: Vec<f64> = runs.iter().filter_map(|run| run.cost).collect();
         Self {
-            failures: failures.into_iter().flatten().collect(),
-            lost: 1.0 - costs.len() as f64 / runs,
+            failures: runs.iter().filter(|run| !run.hard_starts.is_empty()).count() * blocks * LANES / runs.len(),
+            lost: lost(&runs),
             cost: costs.iter().sum::<f64>() / costs.len().max(1) as f64,
+            hard_starts: runs.into_iter().flat_map(|run| run.hard_starts).collect(),
         }
     }
 
     /// Fewer failures are better, and then a lower cost.
     pub fn is_better_than(&self, other: &Self) -> bool {
-        (self.failures.len(), self.cost) < (other.failures.len(), other.cost)
+        (self.failures, self.cost) < (other.failures, other.cost)
     }
 }

@@ -4,8 +4,12 @@ use costate_autodiff::{Number, Tape, Var, random};
 use costate_controllers::design::Design;
 use costate_plants::Interval;
 
+use super::basin::Basin;
+
 /// In training, features are cut off here, so that a lost run cannot swamp a gradient.
 const CUT_OFF: f64 = 12.0;
+/// The command, in reaches, at which [`Feature::Catch`] levels off.
+pub(super) const CATCH_REACH: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Feature {
@@ -15,83 +19,99 @@ pub(super) enum Feature {
     Sine(usize),
     /// Its cosine, less one.
     Cosine(usize),
+    /// The LQR's command for a control, fading away outside its basin.
+    Catch(usize),
+    /// How far outside the basin the state is: zero at rest, a half at its edge, and one far away.
+    Outside,
     /// An entry of the context, from the middle of its range and in scales of it.
     Context(usize, Interval),
-}
-
-impl Feature {
-    /// The coordinate that it is made from.
-    pub fn coordinate(self) -> Option<usize> {
-        match self {
-            Self::Error(index) | Self::Sine(index) | Self::Cosine(index) => Some(index),
-            Self::Context(..) => None,
-        }
-    }
 }
 
 /// The critic's inputs. The actor is not told the uncertain parameters, which come last.
 #[derive(Clone, Debug)]
 pub(super) struct Features {
     pub list: Vec<Feature>,
-    /// How many are made from coordinates, and how many the actor sees.
+    /// How many are made from one coordinate each, how many from coordinates at all, and how many the actor sees.
+    pub plain: usize,
     pub moving: usize,
     pub visible: usize,
+    /// Each feature and coordinate between which there is a slope.
+    pub links: Vec<(usize, usize)>,
     /// The typical size of each coordinate.
     pub sizes: Vec<f64>,
+    pub basin: Option<Basin>,
+    references: usize,
 }
 
 impl Features {
-    /// With `circles`, angles go in as sine and cosine, and else as wrapped errors.
-    pub fn new(design: &Design, sizes: Vec<f64>, circles: bool) -> Self {
-        let mut list = Vec::new();
+    /// With a basin, the networks must find their own way into it: they are shown where it is, and see angles as
+    /// sine and cosine rather than as wrapped errors.
+    pub fn new(design: &Design, mut sizes: Vec<f64>, basin: Option<Basin>) -> Self {
+        let (mut list, mut links, layout, problem) = (Vec::new(), Vec::new(), design.layout(), design.problem());
         for (index, coordinate) in design.coordinates().iter().enumerate() {
-            if coordinate.angle && (circles || coordinate.free) {
+            if coordinate.angle && (basin.is_some() || coordinate.free) {
                 list.extend([Feature::Sine(index), Feature::Cosine(index)]);
+                sizes[index] = 1.0;
             } else {
                 list.push(Feature::Error(index));
             }
+            links.extend((links.len()..list.len()).map(|feature| (feature, index)));
         }
-        let (moving, problem) = (list.len(), design.problem());
+        let plain = list.len();
+        if basin.is_some() {
+            list.extend((0..layout.controls).map(Feature::Catch).chain([Feature::Outside]));
+        }
+        let moving = list.len();
+        links.extend((plain..moving).flat_map(|feature| (0..layout.errors).map(move |index| (feature, index))));
         let references = problem.references.iter().enumerate().filter(|(index, _)| matters(design, *index));
         list.extend(references.map(|(index, reference)| Feature::Context(index, reference.range)));
         let visible = list.len();
         let uncertain = problem.parameters.iter().filter_map(|parameter| parameter.range);
-        list.extend((problem.references.len()..).zip(uncertain).map(|(index, range)| Feature::Context(index, range)));
-        Self { list, moving, visible, sizes }
+        list.extend((layout.references..).zip(uncertain).map(|(index, range)| Feature::Context(index, range)));
+        Self { list, plain, moving, visible, links, sizes, basin, references: layout.references }
+    }
+
+    /// With a basin, the feature by which the actor's outputs are multiplied, so that at rest the LQR acts alone.
+    #[inline(always)]
+    pub fn gate(&self) -> Option<usize> {
+        self.basin.as_ref().map(|_| self.moving - 1)
     }
 
     /// The first `count` features.
     pub fn of<'g>(&self, count: usize, errors: &[Var<'g>], context: &[Var<'g>]) -> Vec<Var<'g>> {
+        let (graph, one) = (errors[0].graph(), errors[0].constant(1.0));
+        let near =
+            |basin: &Basin| (basin.depth(errors), graph.call(&basin.law, &[errors, &context[..self.references]]));
+        let (depth, commands) = self.basin.as_ref().map_or((one, Vec::new()), near);
         let value = |feature: &Feature| match *feature {
             Feature::Error(index) => errors[index] / self.sizes[index],
             Feature::Sine(index) => errors[index].sin(),
             Feature::Cosine(index) => errors[index].cos() - 1.0,
+            Feature::Catch(control) => (commands[control] / CATCH_REACH).squash() / (depth.square() + 1.0),
+            Feature::Outside => depth / (depth + 1.0),
             Feature::Context(index, range) => (context[index] - range.middle()) / range.scale(),
         };
         self.list[..count].iter().map(value).collect()
     }
 
-    /// From the errors and the context to all features, and then each moving feature's slope in its coordinate.
+    /// From the errors and the context to all features, and then the slope of each link.
     pub fn tape(&self, design: &Design) -> Tape {
         let layout = design.layout();
         Tape::trace(layout.errors + layout.context().len(), |graph, inputs| {
             let (errors, context) = inputs.split_at(layout.errors);
             let values = self.of(self.list.len(), errors, context);
-            let slope =
-                |(feature, &value): (&Feature, _)| Some(graph.gradient(value, &[errors[feature.coordinate()?]])[0]);
-            let slopes = self.list.iter().zip(&values).filter_map(slope);
+            let jacobian = graph.jacobian(&values[..self.moving], errors);
             // In this order of operands, NaN is cut off too.
             let tame = |&value| graph.constant(-CUT_OFF).max(graph.constant(CUT_OFF).min(value));
-            values.iter().map(tame).chain(slopes).collect()
+            values.iter().map(tame).chain(self.links.iter().map(|&(feature, index)| jacobian[feature][index])).collect()
         })
     }
 
     /// Turns a row with an entry per coordinate and reference offset into the same slope by a feature, at rest.
-    pub fn slope_at_rest(&self, feature: usize, row: impl Fn(usize) -> f64, references: usize) -> f64 {
+    pub fn slope_at_rest(&self, feature: usize, row: impl Fn(usize) -> f64) -> f64 {
         match self.list[feature] {
             Feature::Error(index) => row(index) * self.sizes[index],
-            Feature::Sine(index) => row(index),
-            Feature::Context(index, _) if index < references => row(self.sizes.len() + index),
+            Feature::Context(index, _) if index < self.references => row(self.sizes.len() + index),
             _ => 0.0,
         }
     }

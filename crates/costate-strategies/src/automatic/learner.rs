@@ -11,6 +11,20 @@ pub(super) struct Affine {
     pub values: Vec<f32>,
 }
 
+impl Affine {
+    pub fn new(
+        (outputs, inputs): (usize, usize),
+        slope: impl Fn(usize, usize) -> f64,
+        value: impl Fn(usize) -> f64,
+    ) -> Self {
+        let slopes = |output| (0..inputs).map(|input| slope(output, input) as f32).collect();
+        Self {
+            slopes: (0..outputs).map(slopes).collect(),
+            values: (0..outputs).map(|output| value(output) as f32).collect(),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Learner {
     pub network: Network<f32>,
@@ -49,6 +63,10 @@ impl Learner {
         let mut learner = Self { network, gradient, optimiser, pin };
         learner.restore_pin();
         learner
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.pin.is_some()
     }
 
     /// Descends the sum of `gradients`.

@@ -6,6 +6,7 @@
 
 mod agent;
 mod attempt;
+mod basin;
 mod block;
 mod check;
 mod features;
@@ -13,17 +14,17 @@ mod frames;
 mod learner;
 mod pilot;
 mod plan;
+mod scout;
+mod search;
 mod starts;
+mod sweep;
 mod trial;
 
-use attempt::{Attempt, Lesson};
-use check::Check;
-use costate_autodiff::{Lanes, Machine, Tape};
+use costate_autodiff::{Lanes, Tape};
 use costate_controllers::Controller;
 use costate_controllers::design::Design;
-use pilot::Pilot;
-use plan::{Plan, Style};
-use starts::Starts;
+use plan::Style;
+use search::{Observer, Search};
 
 /// One variable of sixteen runs.
 type Batch = Lanes<f32>;
@@ -68,60 +69,32 @@ pub struct Trained {
 
 /// Trains a controller, calling `observe` now and then. Threads come from rayon's current pool.
 pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progress)) -> Trained {
-    let Options { seed, effort } = *options;
-    let (step, mut starts) = (Machine::new(&design.step_halves().0), Starts::new(design));
-    let pilot = Pilot::new(design, &step, &mut starts, seed);
-    let begin = |style, number: u64| {
-        let plan = Plan::new(design, &pilot, style, effort);
-        Attempt::new(design, &pilot, plan, (&step, &starts), (seed, (number + 1) << 16))
-    };
-    let mut attempt = begin(if pilot.lost > 0.5 { Style::Explore } else { Style::Regulate }, 0);
+    train_with(design, observe, |observer| Search::new(design, *options).run(observer))
+}
 
-    let (planned, mut curve, mut count, mut recent) = (attempt.plan.updates, Vec::new(), 0, 0.0);
-    let mut record = |cost: f64| {
+/// Like [`train`] with no check and no retry, for problems that are known to hold hopeless starts.
+pub(crate) fn train_once(design: &Design, options: &Options) -> Controller {
+    train_with(design, &mut |_| {}, |observer| Search::new(design, *options).run_once(observer)).controller
+}
+
+fn train_with(
+    design: &Design,
+    observe: &mut dyn FnMut(Progress),
+    search: impl FnOnce(Observer<'_>) -> (Tape, Style),
+) -> Trained {
+    let (mut curve, mut count, mut recent) = (Vec::new(), 0, 0.0);
+    let (law, style) = search(&mut |cost, planned| {
         let interval = planned.div_ceil(CURVE_POINTS);
         (count, recent) = (count + 1, recent + cost / interval as f64);
-        if count % interval == 0 {
-            curve.push(Progress {
-                done: count as f64 / planned as f64,
-                cost: std::mem::take(&mut recent) * design.cost_scale(),
-            });
+        if count >= interval {
+            let done = curve.last().map_or(0.0, |last: &Progress| last.done) + interval as f64 / planned as f64;
+            curve.push(Progress { done, cost: recent * design.cost_scale() });
             observe(curve[curve.len() - 1]);
+            (count, recent) = (0, 0.0);
         }
-    };
-    attempt.learn(design, Lesson { updates: planned, number: 0, hard_starts: &[] }, &mut record);
-
-    let retries = (4.0 * effort).min(12.0) as u64;
-    let mut law = attempt.agent.law(design);
-    let mut style = attempt.plan.style;
-    if retries > 0 {
-        let check = |law: &Tape| Check::new(design, law, (&step, &starts), (64.0 * effort.min(4.0)) as usize, seed);
-        let mut best = check(&law);
-        let (mut latest, mut number) = (best.clone(), 0);
-        for retry in 1..=retries {
-            if best.failures.is_empty() {
-                break;
-            }
-            let updates = if latest.lost > 0.1 {
-                let other =
-                    if retry == 1 && attempt.plan.style == Style::Explore { Style::Regulate } else { Style::Explore };
-                (attempt, number) = (begin(other, retry), 0);
-                latest.failures.clear();
-                attempt.plan.updates
-            } else {
-                number += 1;
-                attempt.plan.updates.div_ceil(2)
-            };
-            attempt.learn(design, Lesson { updates, number, hard_starts: &latest.failures }, &mut record);
-            let candidate = attempt.agent.law(design);
-            latest = check(&candidate);
-            if latest.is_better_than(&best) {
-                (best, law, style) = (latest.clone(), candidate, attempt.plan.style);
-            }
-        }
-    }
-
+    });
     let controller = design.controller(|errors, references| errors[0].graph().call(&law, &[errors, references]));
-    let explored = "The LQR loses most starts, so the controller was learnt from nothing, as for a swing-up.";
+    let explored =
+        "The LQR is no guide far from rest, so the controller was learnt from nothing there, as for a swing-up.";
     Trained { controller, curve, notes: (style == Style::Explore).then(|| explored.to_owned()).into_iter().collect() }
 }

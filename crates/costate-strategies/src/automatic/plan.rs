@@ -1,8 +1,15 @@
-//! The settings of one attempt. They are fixed numbers in scaled units, and follow only the problem's size.
+//! The settings of one attempt. They are numbers in scaled units, and follow only the problem's size and the effort.
 
 use costate_controllers::design::Design;
 
 use super::pilot::Pilot;
+
+/// Each setting has one value for an effort up to this, and another for an effort of one. Short runs do best with
+/// small networks and bold steps.
+const QUICK_EFFORT: f64 = 0.04;
+/// Networks are as narrow as they get up to this many coordinates and references, and from it they widen.
+const SMALL: usize = 4;
+const WIDEST: f64 = 192.0;
 
 /// How an attempt goes about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +25,7 @@ pub(super) enum Style {
 pub(super) struct NetworkPlan {
     pub width: usize,
     pub rate: f64,
-    /// The spread of the first layer's sums, of its biases as a share of that, and of the second layer's sums.
+    /// The spreads at first: of the first layer's sums, of its biases, and of the second layer's sums.
     pub sharpness: f64,
     pub offsets: f64,
     pub depth_gain: f64,
@@ -38,95 +45,146 @@ pub(super) struct Plan {
     pub actor: NetworkPlan,
     pub critic: NetworkPlan,
     pub betas: (f32, f32),
-    /// The critic's unit, in typical costs of a sample.
+    /// The actor's unit, in typical commands, and the critic's, in typical costs of a sample.
+    pub gain: f64,
     pub worth: f64,
     /// The longest costate, in the critic's unit, and the longest push on the actor, in mean lengths.
     pub costate_clip: f64,
     pub push_clip: f64,
-    /// Errors in the critic's slopes and values count in proportion up to these.
-    pub slope_huber: f64,
-    pub value_huber: f64,
-    pub value_weight: f64,
+    /// Errors in the critic's slopes count in proportion up to this.
+    pub huber: f64,
     /// How much of the law's slope enters the costate.
     pub law_share: f64,
-    /// The pull on a command asked for beyond its limit.
+    /// The pull on a command asked for beyond its limit, in mean pushes.
     pub overask: f64,
-    /// What the future loses over a horizon, at first and in the end.
-    pub impatience: (f64, f64),
-    /// A run restarts when its largest feature falls below `near`, passes `far`, or at about `lifetime` horizons.
+    /// A run restarts when it is nearer to rest than `near`, further than `far`, or about `lifetime` horizons old.
     pub near: f64,
     pub far: f64,
     pub lifetime: f64,
-    /// The shares of starts toward the corners, and of those anywhere within `roam` typical sizes of rest.
+    /// The shares of starts at the corners, near rest, anywhere in the typical sizes, and where the value is highest.
     pub edges: f64,
+    pub nearby: f64,
     pub roaming: f64,
-    pub roam: f64,
+    pub costly: f64,
+    /// The depth in the LQR's basin at which the actor takes over from it.
+    pub hand_over: f64,
+    /// What the future loses over a horizon, at first and in the end.
+    pub impatience: (f64, f64),
+    /// The noise on commands at first, in reaches.
+    pub jitter: f64,
+    /// The push toward a scout's shortcut, in mean pushes; zero for no scouts.
+    pub imitation: f64,
 }
 
 impl Plan {
-    pub fn new(design: &Design, pilot: &Pilot, style: Style, effort: f64) -> Self {
-        let layout = design.layout();
-        let size = layout.errors + layout.references;
-        let width = |base: usize| (base + 2 * size.saturating_sub(4)).next_multiple_of(8).min(128);
+    /// `round` counts the failed attempts in this style. After one, a regulator is calmer and an explorer more thorough.
+    pub fn new(design: &Design, pilot: &Pilot, style: Style, effort: f64, round: u64) -> Self {
+        let (layout, retry) = (design.layout(), round as f64);
+        let thorough = (1.0 - effort.ln() / QUICK_EFFORT.ln()).clamp(0.0, 1.0);
+        let by_effort = |quick: f64, full: f64| quick * (full / quick).powf(thorough);
+        let large = (layout.errors + layout.references).saturating_sub(SMALL) as f64;
+        let widening = (1.0 + large / 12.0) * effort.max(1.0).powf(0.15);
+        let width = |base: f64| 4 * ((base * widening).min(WIDEST) / 4.0).round() as usize;
+        // Wide networks take smaller steps, and learn best from weights that keep them nearly linear.
+        let (pace, mild) = (widening.powf(-0.7), widening.powf(-0.5));
+        let network = |base: f64, rate: f64, [sharpness, offsets, depth_gain]: [f64; 3]| NetworkPlan {
+            width: width(base),
+            rate: rate * pace,
+            sharpness: sharpness * mild,
+            offsets: offsets * mild,
+            depth_gain: depth_gain * mild,
+        };
         let updates = |base: f64| (base * effort / (pilot.stride as f64).sqrt()).clamp(1.0, 1e9).round() as usize;
+        let (blocks, calm) = (
+            if large >= 12.0 {
+                4
+            } else if large >= 6.0 && effort > 0.5 {
+                2
+            } else {
+                1
+            },
+            0.3_f64.powf(retry),
+        );
+
         let regulate = Self {
             style,
-            updates: updates(2000.0),
-            blocks: 1,
-            window: 16,
+            updates: updates(if blocks > 2 { 1000.0 } else { 2000.0 }),
+            blocks,
+            window: by_effort(14.0, if blocks > 2 { 10.0 } else { 18.0 }).round() as usize,
             stride: pilot.stride,
-            mix: 0.95,
-            actor: NetworkPlan { width: width(24), rate: 0.035, sharpness: 1.0, offsets: 0.5, depth_gain: 2.0 },
-            critic: NetworkPlan { width: width(24) / 2, rate: 0.025, sharpness: 2.0, offsets: 0.5, depth_gain: 2.0 },
-            betas: (0.6, 0.9),
-            worth: 20.0,
-            costate_clip: 10.0,
-            push_clip: 5.0,
-            slope_huber: 0.2,
-            value_huber: 0.0,
-            value_weight: 0.0,
-            law_share: 1.0,
-            overask: 0.01,
-            impatience: (0.0, 0.0),
-            near: 0.4,
-            far: 3.0,
+            mix: 0.975,
+            actor: network(by_effort(12.0, 24.0), by_effort(0.055, 0.018) * calm, [by_effort(0.6, 1.0), 1.0, 2.0]),
+            critic: network(
+                by_effort(8.0, 12.0),
+                by_effort(0.04, 0.022) * calm,
+                [by_effort(0.3, 1.2), by_effort(0.1, 0.8), 1.7],
+            ),
+            betas: (by_effort(0.5, 0.6) as f32, by_effort(0.8, 0.9) as f32),
+            gain: by_effort(3.5, 1.0),
+            worth: 18.0,
+            costate_clip: by_effort(100.0, 20.0),
+            push_clip: by_effort(2.0, 5.0),
+            huber: by_effort(0.6, 0.3),
+            law_share: 0.97,
+            overask: 0.008,
+            near: by_effort(0.6, 0.45),
+            far: by_effort(1.8, 2.8),
             lifetime: 1.0,
-            edges: 0.1,
+            edges: by_effort(0.4, 0.2),
+            nearby: 0.1,
             roaming: 0.0,
-            roam: 1.0,
+            costly: 0.0,
+            hand_over: 0.0,
+            impatience: (0.0, 0.0),
+            jitter: 0.0,
+            imitation: 0.0,
         };
-        match style {
-            Style::Regulate => regulate,
-            Style::Explore => Self {
-                updates: updates(3000.0),
-                window: 32,
-                mix: 0.85,
-                actor: NetworkPlan { width: width(24), rate: 0.05, sharpness: 4.0, offsets: 0.35, depth_gain: 0.75 },
-                critic: NetworkPlan { width: width(24), rate: 0.035, sharpness: 2.5, offsets: 0.35, depth_gain: 0.75 },
-                betas: (0.5, 0.9),
-                worth: 10.0,
-                costate_clip: 80.0,
-                push_clip: 300.0,
-                slope_huber: 0.05,
-                value_huber: 0.04,
-                value_weight: 10.0,
-                law_share: 0.9,
-                overask: 0.05,
-                impatience: (6.0, 0.2),
-                near: 0.3,
-                far: 4.5,
-                lifetime: 0.3,
-                edges: 0.0,
-                roaming: 0.3,
-                ..regulate
-            },
+        if style == Style::Regulate {
+            return regulate;
+        }
+        let base = by_effort(8.0, 24.0) * (1.0 + retry / 3.0);
+        Self {
+            updates: updates(3000.0 * (1.0 + retry / 2.0)),
+            blocks: 1,
+            window: by_effort(17.0, 32.0).round() as usize,
+            mix: by_effort(0.975, 0.87),
+            actor: network(
+                base,
+                by_effort(0.11, 0.045) / (1.0 + retry),
+                [by_effort(2.0, 4.0), by_effort(0.6, 1.4), 0.75],
+            ),
+            critic: network(
+                base,
+                by_effort(0.06, 0.035) / (1.0 + retry),
+                [by_effort(1.3, 2.5), by_effort(0.6, 0.9), by_effort(1.2, 0.75)],
+            ),
+            betas: (by_effort(0.4, 0.5) as f32, by_effort(0.825, 0.9) as f32),
+            gain: by_effort(1.45, 1.0),
+            worth: by_effort(4.2, 10.0),
+            costate_clip: by_effort(37.0, 80.0),
+            push_clip: by_effort(125.0, 300.0),
+            huber: by_effort(0.075, 0.05),
+            law_share: 0.9,
+            overask: 0.05,
+            near: by_effort(0.17, 0.08),
+            far: 9.0,
+            lifetime: 0.35,
+            edges: 0.1 * thorough,
+            nearby: 0.04,
+            roaming: by_effort(0.35, 0.15),
+            costly: 0.25 * thorough,
+            hand_over: by_effort(6.0, 1.0),
+            impatience: (by_effort(50.0, 5.0), by_effort(1.1, 0.1)),
+            jitter: by_effort(1.2, 0.3),
+            imitation: if thorough > 0.5 { 25.0 } else { 0.0 },
+            ..regulate
         }
     }
 
-    /// The share of the full learning rates at an update: a short warm-up, then a straight fall to almost nothing.
+    /// The share of the full learning rates at an update: a short warm-up, then a steady fall to nothing.
     pub fn pace(update: usize, updates: usize) -> f64 {
-        let warm_up = (updates as f64 / 8.0).clamp(1.0, 15.0);
-        ((update + 1) as f64 / warm_up).min(1.0) * (1.0 - 0.99 * update as f64 / updates as f64)
+        let warm_up = (updates as f64 / 12.0).clamp(1.0, 15.0);
+        ((update + 1) as f64 / warm_up).min(1.0) * (1.0 - update as f64 / updates as f64).powf(0.85)
     }
 
     /// The factor on the problem's discount, when a share `done` of the attempt is over.

@@ -57,10 +57,10 @@ impl Starts {
         Self { entry: Machine::new(&design.entry()), ranges, states: problem.states.len(), drawn }
     }
 
-    /// Puts fresh starts into `lanes`. A share `edges` of them lie toward the corners, where runs are lost first.
+    /// Puts fresh starts into `lanes`. A share `edges` of them lie at or toward the corners, where runs are lost first.
     pub fn draw(&mut self, runs: &mut Runs, lanes: impl Iterator<Item = usize> + Clone, edges: f64, rng: &mut Stream) {
         for lane in lanes.clone() {
-            let stretch = if rng.random_bool(edges) { 4.0 } else { 1.0 };
+            let stretch = if rng.random_bool(edges) { [3.0, 1e3][rng.random_range(0..2)] } else { 1.0 };
             for (entry, range) in self.drawn.iter_mut().zip(&self.ranges) {
                 let place = random::uniform(rng, -stretch, stretch).clamp(-1.0, 1.0);
                 entry.set_lane(lane, range.middle() + place * range.radius());

@@ -20,6 +20,7 @@ pub(super) struct Outcome {
     pub distance: Batch,
     /// The largest breach of a limit.
     pub breach: Batch,
+    pub ends: Runs,
 }
 
 #[derive(Clone, Debug)]
@@ -49,20 +50,33 @@ impl Trial {
     pub fn run(
         &mut self,
         runs: &Runs,
+        length: (usize, f64),
+        rng: &mut Stream,
+        watch: impl FnMut(usize, &[Batch], &[Batch]),
+    ) -> Outcome {
+        self.run_steered(runs, length, rng, |_, _| {}, watch)
+    }
+
+    /// [`Trial::run`], where `steer` may overrule the commands that the law asks for at each step.
+    pub fn run_steered(
+        &mut self,
+        runs: &Runs,
         (steps, near): (usize, f64),
         rng: &mut Stream,
+        steer: impl Fn(usize, &mut [Batch]),
         mut watch: impl FnMut(usize, &[Batch], &[Batch]),
     ) -> Outcome {
         let (layout, zero) = (self.layout, Lanes::splat(0.0));
         let inputs = self.step.inputs_mut();
         inputs[..layout.errors].copy_from_slice(&runs.errors);
         inputs[layout.context()].copy_from_slice(&runs.context);
-        let mut outcome = Outcome { cost: zero, distance: Lanes::splat(1.0), breach: zero };
+        let mut outcome = Outcome { cost: zero, distance: Lanes::splat(1.0), breach: zero, ends: runs.clone() };
         let (mut running, mut worth) = (Lanes::splat(1.0), 1.0);
         for count in 0..steps {
             let inputs = self.step.inputs_mut();
             let asked = self.law.run(&[&inputs[..layout.errors], &inputs[layout.context()][..layout.references]]);
             inputs[layout.asked()].copy_from_slice(asked);
+            steer(count, &mut inputs[layout.asked()]);
             inputs[layout.noise()].iter_mut().for_each(|noise| *noise = Lanes::from_fn(|_| random::normal(rng)));
             self.step.rerun();
             let (inputs, outputs) = self.step.inputs_and_outputs();
@@ -92,6 +106,7 @@ impl Trial {
                 }
             }
         }
+        outcome.ends.errors.copy_from_slice(&self.step.inputs_mut()[..layout.errors]);
         outcome
     }
 }

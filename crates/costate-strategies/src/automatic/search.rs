@@ -1,0 +1,150 @@
+//! Which attempts to make, when to go on with one, and which to keep.
+
+use costate_autodiff::{Machine, Tape};
+use costate_controllers::design::Design;
+
+use super::attempt::{Attempt, Lesson};
+use super::check::Check;
+use super::pilot::Pilot;
+use super::plan::{Plan, Style};
+use super::starts::Starts;
+use super::{Batch, Options};
+
+/// Below this effort there is one attempt, and no check.
+const CHECKED_EFFORT: f64 = 0.25;
+/// Retries at an effort of one, and at most.
+const RETRIES: (f64, f64) = (4.0, 12.0);
+/// If the LQR loses more than this share of its runs, improving on it may miss the best way to rest.
+const DOUBTFUL: f64 = 0.15;
+/// If it loses more than this share, improving on it is unlikely to do at all.
+const HOPELESS: f64 = 0.6;
+/// An attempt that loses more than this share of the check's runs is begun anew, not mended.
+const BROKEN: f64 = 0.1;
+/// Training ends early if less than this share of the cost is left to gain after the first few updates.
+const GOOD_ENOUGH: f64 = 1e-4;
+
+/// Told the mean cost of a step after each update, with the number of updates that make a first attempt.
+pub(super) type Observer<'a> = &'a mut dyn FnMut(f64, usize);
+
+/// What all attempts at a problem share.
+pub(super) struct Search<'a> {
+    pub design: &'a Design,
+    pub options: Options,
+    pub step: Machine<Batch>,
+    pub pullback: Machine<Batch>,
+    pub starts: Starts,
+    pub pilot: Pilot,
+}
+
+/// An attempt with its present law, checked.
+struct Candidate {
+    attempt: Attempt,
+    lessons: i32,
+    law: Tape,
+    check: Check,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(design: &'a Design, options: Options) -> Self {
+        let (forward, backward) = design.step_halves();
+        let (step, mut starts) = (Machine::new(forward), Starts::new(design));
+        let pilot = Pilot::new(design, &step, &mut starts, options.seed);
+        Self { design, options, step, pullback: Machine::new(backward), starts, pilot }
+    }
+
+    /// Whether some angle starts almost anywhere, so that there is more than one way round.
+    fn turns(&self) -> bool {
+        self.design.problem().states.iter().any(|state| state.angle && state.start.radius() > 2.0)
+    }
+
+    /// The law of one attempt, in the style that the pilot suggests.
+    pub fn run_once(&self, observe: Observer<'_>) -> (Tape, Style) {
+        let style =
+            if self.pilot.lost > if self.turns() { 0.3 } else { HOPELESS } { Style::Explore } else { Style::Regulate };
+        (self.attempt(style, 0, 0, observe).agent.law(self.design), style)
+    }
+
+    /// The best law found, and the style that found it.
+    pub fn run(&self, observe: Observer<'_>) -> (Tape, Style) {
+        let (effort, lost) = (self.options.effort, self.pilot.lost);
+        if effort < CHECKED_EFFORT {
+            return self.run_once(observe);
+        }
+        let mut latest = self.checked(self.attempt(Style::Regulate, 0, 0, observe), 0);
+        let (mut best, mut tried) = (latest.result(), [1, 0]);
+        if lost > DOUBTFUL || (self.turns() && lost > 0.0) {
+            let explorer = self.explore(0, observe);
+            tried[1] += 1;
+            if explorer.check.is_better_than(&latest.check) {
+                (best, latest) = (explorer.result(), explorer);
+            }
+        }
+        for _ in 0..(RETRIES.0 * effort).min(RETRIES.1) as usize {
+            if best.2.failures == 0 {
+                break;
+            }
+            latest = if latest.check.lost <= BROKEN {
+                self.mend(latest, observe)
+            } else if tried[0] == 1 && lost <= HOPELESS {
+                tried[0] += 1;
+                self.checked(self.attempt(Style::Regulate, 1, 0, observe), 0)
+            } else {
+                tried[1] += 1;
+                self.explore(tried[1] - 1, observe)
+            };
+            if latest.check.is_better_than(&best.2) {
+                best = latest.result();
+            }
+        }
+        (best.0, best.1)
+    }
+
+    /// Trains from new weights. `round` counts the earlier tries of this style, and `twin` tells apart those of a round.
+    fn attempt(&self, style: Style, round: u64, twin: u64, observe: Observer<'_>) -> Attempt {
+        let plan = Plan::new(self.design, &self.pilot, style, self.options.effort, round);
+        let (updates, streams) = (plan.updates, (1 + twin + 2 * style as u64 + 4 * round) << 16);
+        let mut attempt = Attempt::new(self, plan, streams);
+        let mut learn = |length: usize, pace: f64| {
+            let lesson = Lesson { updates: length, pace, number: 0, hard_starts: &[] };
+            attempt.learn(self, lesson, |cost| observe(cost, updates))
+        };
+        // Where the LQR is optimal, a look shows it; where it is all but optimal, a few updates do.
+        let hopeful = style == Style::Regulate && self.pilot.lost == 0.0 && self.options.effort >= CHECKED_EFFORT;
+        let mut is_done = |(length, pace)| learn(length, pace) < GOOD_ENOUGH / self.options.effort;
+        if !(hopeful && [(8, 0.0), (updates.div_ceil(16), 1.0)].into_iter().any(&mut is_done)) {
+            learn(updates, 1.0);
+        }
+        attempt
+    }
+
+    /// The better of two explorers. Which ways to rest one finds is partly luck, and the second has a core to itself.
+    fn explore(&self, round: u64, observe: Observer<'_>) -> Candidate {
+        let mut second = None;
+        let first = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| second = Some(self.checked(self.attempt(Style::Explore, round, 1, &mut |_, _| {}), 0)));
+            self.checked(self.attempt(Style::Explore, round, 0, observe), 0)
+        });
+        second.filter(|second| second.check.is_better_than(&first.check)).unwrap_or(first)
+    }
+
+    /// Goes on training, more gently, and often from where the check failed.
+    fn mend(&self, Candidate { mut attempt, lessons, check, .. }: Candidate, observe: Observer<'_>) -> Candidate {
+        let updates = attempt.plan.updates;
+        let lesson =
+            Lesson { updates: updates.div_ceil(2), pace: 0.4, number: lessons + 1, hard_starts: &check.hard_starts };
+        attempt.learn(self, lesson, |cost| observe(cost, updates));
+        self.checked(attempt, lessons + 1)
+    }
+
+    fn checked(&self, attempt: Attempt, lessons: i32) -> Candidate {
+        let law = attempt.agent.law(self.design);
+        let check = Check::new(self, &law);
+        Candidate { attempt, lessons, law, check }
+    }
+}
+
+impl Candidate {
+    fn result(&self) -> (Tape, Style, Check) {
+        (self.law.clone(), self.attempt.plan.style, self.check.clone())
+    }
+}
