@@ -35,7 +35,9 @@ struct Run {
 impl Check {
     /// Runs a law from starts that are the same for every law, half of them at or toward the corners.
     pub fn new(search: &Search<'_>, law: &Tape) -> Self {
-        let (design, blocks) = (search.design, (BLOCKS * search.options.effort.clamp(0.25, 4.0)) as usize);
+        // Finely sampled runs are long, so there are fewer.
+        let share = search.options.effort.clamp(0.25, 4.0) / (search.pilot.stride as f64).sqrt();
+        let (design, blocks) = (search.design, ((BLOCKS * share) as usize).max(FIRST_BLOCKS));
         let (trial, horizon) = (Trial::new(design, law, search.step.clone()), design.problem().horizon);
         let rests = design.rests() && design.layout().uncertain == 0;
         let (length, tolerated) = if rests { ((3 * horizon, 0.002), 0.008) } else { ((horizon, 0.0), 10.0) };
@@ -49,7 +51,7 @@ impl Check {
                 let (settled, stuck) = (distance < tolerated, (tolerated..1.0).contains(&distance));
                 let hard =
                     [(!settled || breached, &runs), (stuck, &outcome.ends)].into_iter().filter(|(hard, _)| *hard);
-                let cost = (settled && block % 2 == 0).then(|| outcome.cost.lane(lane));
+                let cost = (settled && block.is_multiple_of(2)).then(|| outcome.cost.lane(lane));
                 Run { settled, cost, hard_starts: hard.map(|(_, runs)| runs.get(lane)).collect() }
             };
             (0..LANES).map(judged).collect::<Vec<_>>()
