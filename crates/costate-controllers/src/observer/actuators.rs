@@ -4,8 +4,7 @@ use costate_autodiff::{Number, Var};
 use costate_plants::{Control, Problem};
 
 use super::{Memory, select};
-use crate::design::{Design, Source};
-use crate::{Cell, Controller};
+use crate::Cell;
 
 /// The commands given lately, which an estimator needs and a rate limit refers to.
 #[derive(Debug)]
@@ -36,30 +35,31 @@ impl<'g> Actuators<'g> {
         self.past.iter().map(|line| line[line.len() - 1]).collect()
     }
 
-    /// The commands of a law made by [`Design::controller`], which is told the commands really given, less `shift`,
-    /// in place of those that it would remember. Several laws can so take turns, or be mixed.
-    pub fn ask(&self, design: &Design, law: &Controller, seen: &[Var<'g>], shift: &[Var<'g>]) -> Vec<Var<'g>> {
-        let earlier = design.coordinates().iter().filter_map(|coordinate| match coordinate.source {
-            Source::Command { control, age } => Some(self.past[control][age - 1] - shift[control]),
-            Source::State(_) => None,
-        });
-        let cells: Vec<_> = [self.started].into_iter().chain(earlier).take(law.memory.len()).collect();
-        self.started.graph().call(&law.step, &[seen, &cells])[..shift.len()].to_vec()
+    /// A control's command of `age` steps ago, from one to its delay plus one.
+    pub fn earlier(&self, control: usize, age: usize) -> Var<'g> {
+        self.past[control][age - 1]
     }
 
-    /// Moves the commands of a law that rests at `rest` so that it rests `shift` away, and holds them to their limits
-    /// and rates. A law at its limit stays there: the shift costs none of the actuator's range.
-    pub fn shifted(&self, commands: &[Var<'g>], rest: &[Var<'g>], shift: &[Var<'g>]) -> Vec<Var<'g>> {
+    /// Moves the commands of a law that rests at `rest` so that it rests `shift` away, multiplies their distance from
+    /// rest by `gain`, and holds them to their limits and rates. A law at its limit stays there, so none of the
+    /// actuator's range is lost.
+    pub fn shifted(&self, commands: &[Var<'g>], rest: &[Var<'g>], shift: &[Var<'g>], gain: Var<'g>) -> Vec<Var<'g>> {
+        let (zero, one) = (gain.constant(0.0), gain.constant(1.0));
         let moved = |(index, control): (usize, &Control)| {
-            let (asked, shift, last) = (commands[index], shift[index], self.past[index][0]);
-            let [zero, one, low, high] = [0.0, 1.0, control.limits.low, control.limits.high].map(|c| asked.constant(c));
-            let away_from = shift.if_less(zero, high, low);
-            let nearness = ((asked - rest[index]) / (away_from - rest[index])).finite_or(zero).clamp(zero, one);
-            let mut command = (asked + shift * (one - nearness.square())).finite_or(last);
+            let (effort, last) = (commands[index] - rest[index], self.earlier(index, 1));
+            let mut command = commands[index] + shift[index] + effort * (gain - 1.0);
+            for (limit, side) in [(control.limits.low, -1.0), (control.limits.high, 1.0)] {
+                if limit.is_finite() {
+                    let room = ((zero + limit - rest[index]) * side).max(zero + 1e-20);
+                    let shortfall = (room * (one - gain) - shift[index] * side).max(zero);
+                    command = command + (effort * side / room).clamp(zero, one).square() * shortfall * side;
+                }
+            }
+            command = command.finite_or(last);
             if let Some(rate) = control.rate {
                 command = command.clamp(last - rate * self.dt, last + rate * self.dt);
             }
-            command.clamp(low, high)
+            command.clamp(zero + control.limits.low, zero + control.limits.high)
         };
         self.controls.iter().enumerate().map(moved).collect()
     }

@@ -21,8 +21,7 @@ pub use flags::{all_finite, below, select};
 pub use memory::Memory;
 use model::Model;
 pub use model::{finite_references, rest_point};
-pub use offset::minus;
-use offset::{Integrator, Loads};
+use offset::{Integrator, Loads, minus};
 
 use crate::design::Design;
 use crate::{Cell, Controller, Port, Randomised};
@@ -96,18 +95,20 @@ impl Casing {
         let reference = finite_references(problem, &graph.inputs(problem.references.len()));
         let (mut memory, (_, holding)) = (Memory::new(&graph), rest_point(model.design, asked[0], &reference));
         let actuators = Actuators::recall(&mut memory, problem, &holding);
+        let one = graph.constant(1.0);
         let (shown, commands);
         if let Some(filter) = filter {
             let estimate = filter.correct(&mut memory, [&readings, &actuators.acted(), &reference]);
             let (by_state, by_control) = filter.tuning.loads.shifts(model, asked[0], &estimate.loads);
-            (shown, commands) = (minus(&estimate.state, &by_state), actuators.shifted(&asked, &holding, &by_control));
+            (shown, commands) =
+                (minus(&estimate.state, &by_state), actuators.shifted(&asked, &holding, &by_control, one));
             let acting = actuators.send(&mut memory, &commands);
             filter.predict(&mut memory, estimate, &acting, &reference);
         } else {
             let loads = Loads::on_states(model, &model.slopes(0.0));
             let integrator = Integrator::correct(&mut memory, model, &loads, &readings);
             let (by_state, by_control) = loads.shifts(model, asked[0], &integrator.loads);
-            (shown, commands) = (minus(&readings, &by_state), actuators.shifted(&asked, &holding, &by_control));
+            (shown, commands) = (minus(&readings, &by_state), actuators.shifted(&asked, &holding, &by_control, one));
             let acting = actuators.send(&mut memory, &commands);
             let next = loads.predict(model, &integrator.loads, [&readings, &acting, &reference]);
             integrator.expect(&mut memory, &next);

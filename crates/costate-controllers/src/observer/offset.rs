@@ -134,7 +134,7 @@ pub(super) fn product<'g>(matrix: &Matrix, kind: Var<'g>, vector: &[Var<'g>]) ->
 }
 
 /// The values less their shifts.
-pub fn minus<'g>(values: &[Var<'g>], shifts: &[Var<'g>]) -> Vec<Var<'g>> {
+pub(super) fn minus<'g>(values: &[Var<'g>], shifts: &[Var<'g>]) -> Vec<Var<'g>> {
     values.iter().zip(shifts).map(|(&value, &shift)| value - shift).collect()
 }
 

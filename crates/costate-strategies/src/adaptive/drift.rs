@@ -37,8 +37,6 @@ pub(super) struct Drift {
     pub problem: Problem,
     pub sampled: Sampled,
     pub drifting: Vec<Drifting>,
-    /// The mean products of the changes' relative effects on the motion, without those of a constant load.
-    pub overlaps: DMatrix<f64>,
 }
 
 impl Drift {
@@ -66,16 +64,7 @@ impl Drift {
         drifting.sort_by(|a, b| effect(b).total_cmp(&effect(a)));
         drifting.truncate(MOST_PARAMETERS);
         drifting.sort_by_key(|it| it.index);
-
-        let mut overlaps = DMatrix::zeros(drifting.len(), drifting.len());
-        for on_state in &effects {
-            let varying = DMatrix::from_fn(SAMPLES, drifting.len(), |sample, column| {
-                let effects = on_state.column(drifting[column].index);
-                (effects[sample] - effects.mean()) * slope(&drifting[column])
-            });
-            overlaps += varying.tr_mul(&varying) / SAMPLES as f64;
-        }
-        Self { problem, sampled, drifting, overlaps }
+        Self { problem, sampled, drifting }
     }
 
     /// Every parameter of the problem after a change.

@@ -15,7 +15,7 @@ use super::history::Sample;
 /// Each state's noise, in scales, is first taken to be this, and is then tracked within these bounds at this pace.
 const NOISE: f64 = 2e-3;
 const NOISE_BOUNDS: (f64, f64) = (2e-4, 5e-2);
-const NOISE_PACE: f64 = 0.02;
+const NOISE_PACE: f64 = 0.005;
 /// Filtered errors up to this many times the noise teach nothing, and nor do slopes that small.
 const DEAD_ZONE: f64 = 4.5;
 /// An error is a surprise if it passes the sum of twice the dead zone, this many standard deviations of the
@@ -28,6 +28,8 @@ const PERSISTENT: f64 = 8.0;
 const FORGETTING: (f64, f64) = (1e-6, 0.02);
 /// The largest step of the change.
 const LONGEST_STEP: f64 = 0.5;
+/// The share of its first uncertainty that the estimate regains after such a step.
+const STALENESS: f64 = 0.25;
 /// The filter remembers about this share of a horizon.
 const FILTER_SPAN: f64 = 0.02;
 
@@ -126,21 +128,26 @@ impl Estimator {
             let error = filtered[0] - dot(&slope, &step);
             let excess = error - error.clamp(-row.dead_zone, row.dead_zone);
             // Counting a large error as noise too bounds the step, and keeps a poor fit from looking certain.
-            let gain = covariance.observe(&slope, row.dead_zone.square() + excess.square());
+            let gain = covariance.observe(&slope, row.dead_zone.square() + (excess * 0.5).square());
             step.iter_mut().zip(gain).for_each(|(step, gain)| *step = *step + gain * excess);
             filters.push((cells, filtered));
         }
         let moved = self.moved(change, &step);
         let step: Vec<_> = moved.iter().zip(change).map(|(&new, &old)| new - old).collect();
+        // The slopes hold only near the old estimate: after a long step, what was inferred from them is stale.
+        let stale = (dot(&step, &step) / LONGEST_STEP.powi(2)).min(one);
         for (cells, mut filtered) in filters {
             filtered[0] = filtered[0] - dot(&filtered[1..], &step);
+            filtered.iter_mut().for_each(|entry| *entry = *entry * (one - stale));
             memory.store_if_finite(&cells, &filtered);
         }
 
         let misfit = outside.max(one - all_expected) * sample.measured;
         let counted = select(misfit * excited, misfits + 1.0, misfits - sample.measured * (excited * 1.75 + 0.25));
         memory.store(misfits, counted.clamp(zero, zero + 1.5 * PERSISTENT));
-        let forgetting = select(persistent * misfit * excited, zero + FORGETTING.1, zero + FORGETTING.0) * allowed;
+        let forgetting = select(persistent * misfit * excited, zero + FORGETTING.1, zero + FORGETTING.0) * allowed
+            + stale * STALENESS
+            + outside * allowed * 0.002;
         let diagonal = |entry: Var<'g>| -> Vec<Vec<_>> {
             (0..count).map(|row| (0..count).map(|column| if row == column { entry } else { zero }).collect()).collect()
         };
@@ -163,14 +170,14 @@ impl Estimator {
         let (zero, one) = (persistent.constant(0.0), persistent.constant(1.0));
         let (error, slope) = (sample.errors[state], sample.slopes[index * count..][..count].to_vec());
 
-        // The median jump from one error to the next tells the noise, whatever the model's slow errors are.
+        // The lower quartile of the errors' second differences tells the noise, whatever smooth errors the model makes.
         let level = memory.recall(Cell { learnt: true, ..Cell::new(format!("noise level {index}")) });
-        let last_error = memory.recall(Cell::new(format!("last error {index}")));
-        let noise = level.exp() * NOISE;
-        let nudge = (error - last_error).abs().if_less(noise * 1.3, -one, one) * sample.measured * NOISE_PACE;
+        let last = memory.recall_many(&Cell::new(format!("last error {index}")), 2);
+        let (noise, bend) = (level.exp() * NOISE, error - last[0] * 2.0 + last[1]);
+        let nudge = bend.abs().if_less(noise * 1.1, zero - 3.0, one) * sample.measured * NOISE_PACE;
         let [low, high] = [NOISE_BOUNDS.0, NOISE_BOUNDS.1].map(|bound| zero + (bound / NOISE).ln());
         memory.store(level, (level + nudge).clamp(low, high));
-        memory.store(last_error, select(sample.measured, error, zero));
+        memory.store_many(&last, [select(sample.measured, error, zero), last[0]]);
 
         // A reading that stands still against the model is stuck, and its first move afterwards is false too.
         let dead_zone = noise * DEAD_ZONE;

@@ -1,12 +1,13 @@
 //! Controllers that keep learning on the device.
 //!
-//! At each step the controller estimates the plant's parameters, moves its rest point to theirs, and runs a law that
-//! was trained, with its critic, over the changes that matter most. With no change it is the ordinary controller.
+//! At each step the controller estimates the plant's parameters, moves its rest point to theirs, and rescales what its
+//! network sees so that the gain at rest is that of their Riccati critic. With no change it is the ordinary controller.
 //! Its public cells are `status`, `freeze`, `fallbacks`, and an `estimate_…` per parameter.
 
 mod drift;
 mod estimator;
 mod history;
+mod lens;
 mod monitor;
 mod program;
 mod rest;
@@ -17,15 +18,16 @@ use costate_controllers::Controller;
 use costate_controllers::design::Design;
 use costate_plants::{Objective, ProblemError};
 use drift::Drift;
+use estimator::Estimator;
+use lens::Lens;
 use program::Learner;
+use rest::RestTracker;
 use schedule::Schedule;
 
 use crate::automatic::{self, Options, Progress, Trained};
 
 /// The most states and controls together.
 pub const MAX_VARIABLES: usize = 64;
-/// The scheduled law is carried only if it saves this share of the cost on changed plants.
-const WORTHWHILE: f64 = 0.002;
 
 /// Why a problem cannot have an adaptive controller.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -66,20 +68,13 @@ pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progres
     if drift.drifting.is_empty() {
         return Err(AdaptiveError::NothingToLearn);
     }
-    let (schedule, learner) = (Schedule::new(design, &drift), Learner::new(design, drift));
     let Trained { controller: frozen, curve, mut notes } = automatic::train(design, options, observe);
-    let mut controller = learner.controller(&frozen, None);
-    let mut follows = "The rest point follows the estimates, and the law moves with it.";
-    if let Some(schedule) = &schedule {
-        let law = automatic::train(&schedule.design, options, &mut |_| {}).controller;
-        let scheduled = learner.controller(&frozen, Some((schedule, &law)));
-        let gain = trial::gain(design, &learner.drift, [&controller, &scheduled], options.seed);
-        if gain > WORTHWHILE {
-            (controller, follows) = (scheduled, "The rest point and the law follow the estimates.");
-        }
-    }
-    let names = learner.drift.drifting.iter().map(|it| &*learner.drift.problem.parameters[it.index].name);
-    notes.push(format!("The controller estimates `{}`. {follows}", names.collect::<Vec<_>>().join("`, `")));
+    let lens = Lens::new(design, &frozen);
+    let (estimator, tracker) = (Estimator::new(design, &drift), RestTracker::new(design, &drift));
+    let schedule = Schedule::new(&lens, &drift, options.seed);
+    let controller = Learner { drift: &drift, estimator, tracker, lens: &lens, schedule }.controller();
+    let names: Vec<&str> = drift.drifting.iter().map(|it| &*drift.problem.parameters[it.index].name).collect();
+    notes.push(format!("The controller estimates `{}` as it runs, and follows them.", names.join("`, `")));
     Ok(Adaptive { trained: Trained { controller, curve, notes }, frozen })
 }
 

@@ -1,76 +1,81 @@
-//! A law trained over the changes that matter most, which takes the estimate as further references.
+//! The law's retuning as a function of the change: solved at a few values of each parameter, and interpolated.
 
-use costate_autodiff::{Number, Var};
+use std::sync::Arc;
+
+use costate_autodiff::{Layer, Number, Var};
 use costate_controllers::design::Design;
-use costate_plants::{Reference, Shape, Signals};
-use nalgebra::DMatrix;
+use costate_plants::{Interval, Parameter};
+use rayon::prelude::*;
 
 use super::drift::Drift;
+use super::lens::{Lens, Setting};
+use super::trial;
 
-/// The law is trained along this many directions at most, each with at least this relative effect per unit of change.
-const MOST_DIRECTIONS: usize = 3;
-const LEAST_EFFECT: f64 = 0.06;
-/// Along each, it is trained up to this much change, or up to this relative effect.
-const EXTENT: f64 = 2.0;
-const LARGEST_EFFECT: f64 = 0.7;
-/// The shares of that extent that are tried until every plant within it can be controlled.
-const SHARES: [f64; 3] = [1.0, 0.65, 0.4];
-/// Between these distances from the nominal plant, in extents, the scheduled law takes over from the frozen one.
-const TAKE_OVER: (f64, f64) = (0.05, 0.15);
+/// The changes, either way, at which a retuning is solved. It is held beyond the last that can be controlled.
+const KNOTS: [f64; 4] = [0.5, 1.0, 2.0, 3.3];
 
-/// The family of plants that the law is trained on.
+/// A sum of broken lines, one for each parameter.
 #[derive(Clone, Debug)]
 pub(super) struct Schedule {
-    /// The problem with one more reference per direction, from −1 to 1.
-    pub design: Design,
-    /// Orthogonal columns: the change at one of each of those references.
-    directions: DMatrix<f64>,
+    pieces: Vec<Piece>,
+    neutral: Setting<f64>,
+}
+
+/// As one parameter's change goes `from` one knot `to` the next, the setting's entries `rise` by so much.
+#[derive(Clone, Debug)]
+struct Piece {
+    parameter: usize,
+    from: f64,
+    to: f64,
+    rise: Vec<f64>,
 }
 
 impl Schedule {
-    /// Nothing, if changes only move the rest point, or soon make the plant one that cannot be controlled.
-    pub fn new(nominal: &Design, drift: &Drift) -> Option<Self> {
-        let eigen = drift.overlaps.clone().symmetric_eigen();
-        let effect = |index: usize| eigen.eigenvalues[index].max(0.0).sqrt();
-        let mut chosen: Vec<usize> = (0..drift.drifting.len()).filter(|&index| effect(index) > LEAST_EFFECT).collect();
-        chosen.sort_by(|&a, &b| effect(b).total_cmp(&effect(a)));
-        chosen.truncate(MOST_DIRECTIONS);
-        let full = DMatrix::from_fn(drift.drifting.len(), chosen.len(), |row, column| {
-            eigen.eigenvectors[(row, chosen[column])] * EXTENT.min(LARGEST_EFFECT / effect(chosen[column]))
-        });
-        SHARES.into_iter().filter(|_| !chosen.is_empty()).find_map(|share| {
-            let directions = &full * share;
-            let design = design_over(drift, &directions).filter(|design| design.rests() || !nominal.rests())?;
-            Some(Self { design, directions })
-        })
+    pub fn new(lens: &Lens<'_>, drift: &Drift, seed: u64) -> Self {
+        let ray = |ray: usize| {
+            let (parameter, side) = (ray / 2, [-1.0, 1.0][ray % 2]);
+            let (mut from, mut before) = (0.0, lens.neutral().entries());
+            KNOTS.into_iter().map_while(move |knot| {
+                let changed = changed_design(drift, parameter, knot * side)?;
+                let entries = trial::best_setting(lens, &changed, lens.matching(&changed)?, seed).entries();
+                let rise = entries.iter().zip(&before).map(|(after, before)| after - before).collect();
+                let piece = Piece { parameter, from, to: knot * side, rise };
+                (from, before) = (piece.to, entries);
+                Some(piece)
+            })
+        };
+        let pieces = (0..2 * drift.drifting.len()).into_par_iter().flat_map_iter(ray);
+        let pieces = pieces.filter(|piece| piece.rise.iter().any(|rise| rise.abs() > 1e-6)).collect();
+        Self { pieces, neutral: lens.neutral() }
     }
 
-    /// The added references of the trained plant nearest to a change, and the share that its law should have.
-    pub fn place<'g>(&self, change: &[Var<'g>]) -> (Vec<Var<'g>>, Var<'g>) {
-        let (graph, one) = (change[0].graph(), change[0].constant(1.0));
-        let along = self.directions.column_iter().map(|direction| {
-            graph.sum(change.iter().zip(&direction).map(|(&change, entry)| change * (entry / direction.norm_squared())))
-        });
-        let place: Vec<_> = along.collect();
-        let distance = place.iter().fold(graph.constant(0.0), |farthest, entry| farthest.max(entry.abs()));
-        let share = ((distance - TAKE_OVER.0) / (TAKE_OVER.1 - TAKE_OVER.0)).clamp(graph.constant(0.0), one);
-        (place.into_iter().map(|entry| entry / distance.max(one)).collect(), share)
+    pub fn setting<'g>(&self, change: &[Var<'g>]) -> Setting<Var<'g>> {
+        let graph = change[0].graph();
+        let ramp = |&Piece { parameter, from, to, .. }: &Piece| {
+            ((change[parameter] - from) / (to - from)).clamp(graph.constant(0.0), graph.constant(1.0))
+        };
+        let mut entries = graph.constants(&self.neutral.entries());
+        let moving = |&entry: &usize| self.pieces.iter().any(|piece| piece.rise[entry].abs() > 1e-6);
+        let moving: Vec<usize> = (0..entries.len()).filter(moving).collect();
+        if !moving.is_empty() {
+            let layer =
+                Layer::linear((moving.len(), self.pieces.len()), |row, piece| self.pieces[piece].rise[moving[row]]);
+            let sums = Var::dense(&Arc::new(layer), &self.pieces.iter().map(ramp).collect::<Vec<_>>());
+            moving.iter().zip(sums).for_each(|(&entry, sum)| entries[entry] = sum);
+        }
+        Setting::from_entries(&entries, self.neutral.stretches.len())
     }
 }
 
-fn design_over(drift: &Drift, directions: &DMatrix<f64>) -> Option<Design> {
-    let (given, added) = (drift.problem.shape(), directions.ncols());
-    let shape = Shape { references: given.references + added, parameters: 0, ..given };
-    let mut problem = drift.problem.rewritten(shape, |graph, at| {
-        let (reference, place) = at.reference.split_at(given.references);
-        let along = |row| graph.sum(place.iter().enumerate().map(|(column, &place)| place * directions[(row, column)]));
-        let parameter = drift.parameters(&(0..directions.nrows()).map(along).collect::<Vec<_>>());
-        Signals { reference, parameter: &parameter, ..at }.groups().concat()
-    });
-    problem.dynamics.equations = shape.trace(|graph, at| {
-        [graph.call(&problem.dynamics.equations, &at.groups()), graph.constants(&vec![0.0; added])].concat()
-    });
-    problem.parameters.clear();
-    problem.references.extend((0..added).map(|index| Reference::new(format!("change {index}"), -1.0, 1.0)));
-    Design::new(&problem).ok()
+/// The design for one parameter's change, with the references that stand still at their middles.
+fn changed_design(drift: &Drift, parameter: usize, amount: f64) -> Option<Design> {
+    let (mut problem, mut change) = (drift.problem.clone(), vec![0.0; drift.drifting.len()]);
+    change[parameter] = amount;
+    for (parameter, value) in problem.parameters.iter_mut().zip(drift.parameters(&change)) {
+        *parameter = Parameter::new(&parameter.name, value);
+    }
+    for reference in problem.references.iter_mut().filter(|reference| !reference.moves) {
+        reference.range = Interval::new(reference.range.middle(), reference.range.middle());
+    }
+    Design::new(&problem.folded(|_| false)).ok()
 }
