@@ -26,6 +26,9 @@ pub enum Error {
     /// Fully probabilistic design refused the problem, or failed on it.
     #[error(transparent)]
     Probabilistic(#[from] costate_fpd::Error),
+    /// A log or a fitted model has a fault.
+    #[error(transparent)]
+    Fit(#[from] crate::fit::Error),
     /// The effort is not a positive number.
     #[error("the effort is {0}, but must be a positive number")]
     Effort(f64),

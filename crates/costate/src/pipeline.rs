@@ -11,13 +11,16 @@ use costate_strategies::adaptive::{self, Adaptive};
 use costate_strategies::automatic::{self, Progress};
 use costate_verify::{Settings, Verdict};
 
-use crate::Error;
 use crate::report::{self, Report};
+use crate::{Error, fit};
 
 /// Reads a problem file, with its tables and its fitted model, and with some parameters overridden.
 pub fn read(path: impl AsRef<Path>, overrides: &[(String, f64)]) -> Result<Problem, Error> {
     let file = ProblemFile::open(path)?.set_all(overrides);
-    Ok(file.problem()?)
+    Ok(match file.model_path()? {
+        Some(model) => file.problem_on(&fit::load_plant(&model)?)?,
+        None => file.problem()?,
+    })
 }
 
 /// How to train. The defaults suit every problem.

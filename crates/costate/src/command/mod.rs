@@ -5,6 +5,7 @@ mod check;
 mod export;
 mod new;
 mod outcome;
+mod recording;
 mod simulate;
 mod train;
 
@@ -12,7 +13,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use costate::Problem;
+use costate::{Problem, fit};
 
 /// From equations or a log to a checked, near-optimal controller in C.
 #[derive(Debug, clap::Parser)]
@@ -24,6 +25,10 @@ pub enum Command {
     Simulate(simulate::Simulate),
     Act(act::Act),
     Export(export::Export),
+    /// Fit a model, or the parameters of your own equations, to measured logs
+    Fit(fit::FitArgs),
+    /// Run a model or a problem's equations on a log's inputs, and print the outputs as CSV
+    Predict(fit::PredictArgs),
 }
 
 const AFTER_HELP: &str = "\
@@ -42,6 +47,8 @@ impl Command {
             Self::Simulate(command) => command.run(),
             Self::Act(command) => command.run(),
             Self::Export(command) => command.run(),
+            Self::Fit(arguments) => Ok(fit::run_fit(&arguments)?),
+            Self::Predict(arguments) => Ok(fit::run_predict(&arguments)?),
         }
     }
 }

@@ -4,11 +4,12 @@ use std::io;
 use std::path::PathBuf;
 
 use costate::Problem;
-use costate::autodiff::Pack;
+use costate::autodiff::{Lanes, Pack};
 use costate::controllers::closed_loop::{ClosedLoop, Conditions, Noise, Start, unpacked};
 use costate::controllers::design::Design;
 use costate::verify::short;
 
+use super::recording::Recording;
 use super::{ProblemArgs, Stop, load_controller, number, require_one_each};
 
 /// Run a controller on a plant, and print the run as CSV
@@ -24,7 +25,10 @@ pub struct Simulate {
     /// The references [default: the middle of each range, or its upper end for one that moves]
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = finite, allow_hyphen_values = true)]
     reference: Option<Vec<f64>>,
-    /// How many steps to run [default: the problem's horizon]
+    /// Play the references from a file with a column for each, and one for the time unless each row is a step
+    #[arg(long, value_name = "CSV", conflicts_with = "reference")]
+    reference_file: Option<PathBuf>,
+    /// How many steps to run [default: the problem's horizon, or the length of the reference file]
     #[arg(long, value_name = "N")]
     steps: Option<usize>,
     /// Seeds the noise
@@ -42,11 +46,16 @@ impl Simulate {
         let system = ClosedLoop::new(&problem, design.sampled(), &controller)?;
         let noise = if self.no_noise { Noise::Off } else { Noise::Independent };
         let conditions = Conditions { seed: self.seed, noise, ..Conditions::default() };
-        let mut block = system.block(&[self.start(&design)?], &conditions, 0);
+        let recording = self.reference_file.as_ref().map(|path| Recording::read(path, &problem)).transpose()?;
+        let reference = recording.as_ref().map(|recording| recording.at(0)).or_else(|| self.reference.clone());
+        let mut block = system.block(&[self.start(&design, reference)?], &conditions, 0);
 
         let mut table = csv::Writer::from_writer(io::stdout().lock());
         table.write_record(header(&problem)).map_err(output)?;
-        for step in 0..self.steps.unwrap_or(problem.horizon) {
+        for step in 0..self.steps.or(recording.as_ref().map(|recording| recording.steps)).unwrap_or(problem.horizon) {
+            if let Some(recording) = &recording {
+                block.reference = recording.at(step).into_iter().map(Lanes::splat).collect();
+            }
             let time = step as f64 * problem.dt;
             let before = [unpacked(&block.state, 0), unpacked(&block.reference, 0)].concat();
             if let Some((state, _)) = problem.states.iter().zip(&before).find(|(_, value)| !value.is_finite()) {
@@ -62,10 +71,10 @@ impl Simulate {
         table.flush().map_err(Stop::Output)
     }
 
-    fn start(&self, design: &Design) -> Result<Start, Stop> {
+    fn start(&self, design: &Design, reference: Option<Vec<f64>>) -> Result<Start, Stop> {
         let Problem { states, references, measurements, novelty, .. } = design.problem();
         let usual = references.iter().map(|r| if r.moves { r.range.high } else { r.range.middle() });
-        let reference = self.reference.clone().unwrap_or_else(|| usual.collect());
+        let reference = reference.unwrap_or_else(|| usual.collect());
         require_one_each("--reference", &reference, references.iter().map(|reference| &reference.name))?;
         let rest = design.rest(&reference);
 

@@ -42,3 +42,56 @@ fn a_name_stays_text_in_a_spreadsheet() {
     let text = LAG.replace("goal = { range", "\"=1+1, \\\"*/\" = { range = [0, 1] }, goal = { range");
     assert_eq!(Desk::trained(&text).simulate("--steps 1").header[2], "'=1+1, \"*/");
 }
+
+#[test]
+fn a_recorded_set_point_is_held_and_a_moving_reference_interpolated() {
+    let desk = Desk::trained(LAG);
+    desk.write("timed.csv", "Time (s);Goal\n10;0,5\n10,3;1,5\n15;1,5\n");
+    let run = desk.expect(0, "costate simulate p.toml out/controller.costate --reference-file timed.csv").stdout;
+    let goals: Vec<_> = run.lines().skip(1).map(|line| line.split(',').nth(2).unwrap()).collect();
+    assert_eq!((goals.len(), &goals[..5]), (51, &["0.5", "0.5", "0.5", "1.5", "1.5"][..]));
+
+    desk.write("steps.csv", "goal\n0.5\n2\n");
+    let run = desk.simulate("--reference-file steps.csv --steps 30");
+    assert_eq!(run.column("goal")[..3], [0.5, 2.0, 2.0]);
+    assert_near(run.last("x"), 2.0, 1e-4);
+
+    desk.write("p.toml", LAG.replace("next = {", "next = { goal = \"goal\","));
+    desk.write("ramp.csv", "time,goal\n0,1\n0.4,2\n");
+    assert_eq!(desk.simulate("--reference-file ramp.csv").column("goal"), [1.0, 1.25, 1.5, 1.75, 2.0]);
+    desk.write("other.csv", "time,aim\n0,1\n1,2\n");
+    desk.stop(2, "simulate p.toml out/controller.costate --reference-file other.csv", "`goal`");
+}
+
+#[test]
+fn a_randomised_controller_tells_its_density() {
+    let problem = |components: usize| {
+        format!(
+            r#"
+            dt = 1
+            horizon = 30
+            components = {components}
+            states = {{ x = {{ start = [-1, 1] }} }}
+            controls = {{ u = {{}} }}
+            next = {{ x = "u" }}
+            noise = {{ x = 0.1 }}
+            ideal = {{ x = {{ mean = 1, std = 1 }}, u = {{ mean = 0, std = 1 }} }}
+            "#
+        )
+    };
+    // The command is the next state, so its density is the product of the two ideals.
+    let said = act(&Desk::trained(&problem(1)), "--state=0.3");
+    assert_near(said["control"][0].as_f64().unwrap(), 0.5, 1e-4);
+    assert_near(said["covariance"][0][0].as_f64().unwrap(), 0.5, 1e-4);
+    assert!(said.get("components").is_none());
+
+    let desk = Desk::trained(&problem(2));
+    let said = act(&desk, "--state=0.3");
+    let [first, second] = &said["components"].as_array().unwrap()[..] else { panic!("{said}") };
+    let weights = [first, second].map(|component| component["weight"].as_f64().unwrap());
+    assert_near(weights[0] + weights[1], 1.0, 1e-6);
+    let likeliest = if weights[1] > weights[0] { second } else { first };
+    assert_eq!(said["covariance"], likeliest["covariance"]);
+    assert_near(said["control"][0].as_f64().unwrap(), likeliest["control"][0].as_f64().unwrap(), 1e-5);
+    desk.stop(2, "train p.toml --out out --adaptive", "[ideal]");
+}
