@@ -1,9 +1,11 @@
 //! Chooses among retunings by running them on the changed plant, since a gain at rest says nothing about far starts.
 
+use std::f64::consts::FRAC_PI_2;
+
 use costate_autodiff::{Graph, LANES, Number, random};
 use costate_controllers::Controller;
 use costate_controllers::closed_loop::{ClosedLoop, Conditions, Start};
-use costate_controllers::design::Design;
+use costate_controllers::design::{Coordinate, Design, Source};
 use costate_controllers::observer::{Actuators, Memory, rest_point};
 use costate_plants::Interval;
 
@@ -14,18 +16,15 @@ const RUNS: usize = 96;
 const MARGIN: f64 = 1.05;
 /// Stretches within this logarithm are taken without a trial.
 const SLIGHT: f64 = 0.02;
-/// A run's regret is its cost above the best candidate's, as a share of the mean cost. A lost run has this much.
-const LARGEST_REGRET: f64 = 3.0;
-/// A candidate must have this much less mean regret to displace an earlier one.
+/// A run counts as lost if it costs this many times more than it did with another setting.
+const LOST: f64 = 3.0;
+/// A candidate must save this share of the cost, beyond doubt, to displace an earlier one.
 const WORTHWHILE: f64 = 0.002;
 
 /// The best of the setting that matches the gain at rest, with more or less reserve, and of doing less than that.
 pub(super) fn best_setting(lens: &Lens<'_>, changed: &Design, matching: Setting<f64>, seed: u64) -> Setting<f64> {
-    let least = matching.stretches.iter().fold(0.0, |least, &stretch| stretch.min(least));
-    let most = matching.stretches.iter().fold(0.0, |most, &stretch| stretch.max(most));
-    // The first shows the law no error as smaller than it is, and so is the safest guess.
-    let reserves = if lens.allows_reserve() { vec![-least, 0.5 * most - least, 0.0] } else { vec![0.0] };
-    let mut candidates: Vec<_> = reserves.into_iter().map(|reserve| Setting { reserve, ..matching.clone() }).collect();
+    let with_reserve = |reserve| Setting { reserve, ..matching.clone() };
+    let mut candidates: Vec<_> = reserves(lens, &matching.stretches).into_iter().map(with_reserve).collect();
     if matching.entries().iter().all(|entry| entry.abs() < SLIGHT) {
         return candidates.swap_remove(0);
     }
@@ -33,26 +32,54 @@ pub(super) fn best_setting(lens: &Lens<'_>, changed: &Design, matching: Setting<
     candidates.extend([Setting::from_entries(&halved, matching.stretches.len()), lens.neutral()]);
 
     let starts = starts(changed, seed);
-    let costs: Vec<_> =
-        candidates.iter().map(|setting| costs(changed, &retuned(lens, changed, setting), &starts)).collect();
-    let best: Vec<f64> =
-        (0..RUNS).map(|run| costs.iter().map(|costs| costs[run]).fold(f64::INFINITY, f64::min)).collect();
-    let mut sizes: Vec<f64> = best.iter().map(|cost| cost.abs()).collect();
-    sizes.sort_by(f64::total_cmp);
-    let regret = |candidate: usize| {
-        let runs = costs[candidate].iter().zip(&best).filter(|(_, best)| best.is_finite());
-        runs.map(|(cost, best)| ((cost - best) / best.abs().max(sizes[RUNS / 2])).min(LARGEST_REGRET)).sum::<f64>()
-            / RUNS as f64
+    let run = |setting| costs(changed, &retuned(lens, changed, setting), &starts);
+    let costs: Vec<_> = candidates.iter().map(run).collect();
+    let better = |chosen: usize, other: usize| if displaces(&costs[other], &costs[chosen]) { other } else { chosen };
+    candidates.swap_remove((1..costs.len()).fold(0, better))
+}
+
+/// The reserves worth trying, the safest guess first.
+fn reserves(lens: &Lens<'_>, stretches: &[f64]) -> Vec<f64> {
+    if !lens.allows_reserve() {
+        return vec![0.0];
+    }
+    let least = stretches.iter().fold(0.0, |least, &stretch| stretch.min(least));
+    let most = stretches.iter().fold(0.0, |most, &stretch| stretch.max(most));
+    let swings = |(_, coordinate): &(usize, &Coordinate)| match coordinate.source {
+        Source::State(state) => coordinate.angle && lens.design.problem().states[state].start.radius() > FRAC_PI_2,
+        Source::Command { .. } => false,
     };
-    let better = |chosen: usize, other: usize| if regret(other) < regret(chosen) - WORTHWHILE { other } else { chosen };
-    let chosen = (1..candidates.len()).fold(0, better);
-    candidates.swap_remove(chosen)
+    match lens.design.coordinates().iter().enumerate().find(swings) {
+        // A law that swings an angle round must see that angle as it is.
+        Some((angle, _)) => vec![-stretches[angle]],
+        // The first shows the law no error as smaller than it is.
+        None => vec![-least, 0.5 * most - least, 0.0],
+    }
+}
+
+/// Whether the first costs lose fewer runs than the second, or as many and are clearly lower.
+fn displaces(first: &[f64], second: &[f64]) -> bool {
+    let mut sizes: Vec<f64> = first.iter().zip(second).map(|(a, b)| a.abs().min(b.abs())).collect();
+    let typical = *sizes.select_nth_unstable_by(RUNS / 2, f64::total_cmp).1;
+    let lost =
+        |cost: f64, other: f64| cost - other > LOST * other.abs().max(typical) || cost > other && cost.is_infinite();
+    let (mut rescued, mut savings) = (0, Vec::new());
+    for (&first, &second) in first.iter().zip(second) {
+        match (lost(first, second), lost(second, first)) {
+            (false, false) => savings.push(((second - first) / second.abs().max(typical)).finite_or(0.0)),
+            (first, second) => rescued += i32::from(second) - i32::from(first),
+        }
+    }
+    let mean = savings.iter().sum::<f64>() / savings.len() as f64;
+    let standard_error =
+        savings.iter().map(|saving| (saving - mean).powi(2)).sum::<f64>().sqrt() / savings.len() as f64;
+    rescued > 0 || rescued == 0 && mean > WORTHWHILE + standard_error
 }
 
 fn starts(changed: &Design, seed: u64) -> Vec<Start> {
     let (problem, mut rng) = (changed.problem(), random::stream(seed, 8));
     let draw = |run: usize| {
-        let (spread, margin) = if run % 2 == 0 { (1.0, 1.0) } else { (4.0, MARGIN) };
+        let (spread, margin) = if run.is_multiple_of(2) { (1.0, 1.0) } else { (4.0, MARGIN) };
         let place = |state: &costate_plants::State| {
             let margin = if state.limits == Interval::ALL { margin } else { 1.0 };
             let offset = random::uniform(&mut rng, -spread, spread).clamp(-margin, margin);
