@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::item::Section;
 use crate::reader::{self, Purpose};
 
-/// The largest problem file, and the largest file of a table.
+/// The largest problem file, and the most in the files of its tables together.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// Reads a problem that has its own equations, with some parameters overridden.

@@ -53,6 +53,6 @@ impl Error {
     /// Whether training was tried and failed, rather than the input refused.
     pub fn is_failure(&self) -> bool {
         use costate_fpd::Error::{Diverged, RanAway, Unstable};
-        matches!(self, Self::Probabilistic(RanAway { .. } | Diverged { .. } | Unstable { .. }))
+        matches!(self, Self::Probabilistic(RanAway { .. } | Diverged { .. } | Unstable))
     }
 }

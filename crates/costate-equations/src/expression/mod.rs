@@ -14,7 +14,7 @@ use costate_plants::Interval;
 
 use crate::error::{ErrorKind, Result};
 use crate::item::Item;
-use crate::table::{MAX_TABLE_VALUES, Table};
+use crate::table::Table;
 
 /// The deepest nesting of parentheses, calls, signs and powers in one expression.
 pub const MAX_NESTING: usize = 200;
@@ -85,10 +85,6 @@ impl<'a, 'g> Scope<'a, 'g> {
             return Err(entry.key_fault(ErrorKind::Conflict, format!("`{}` is a built-in function", entry.key)));
         }
         self.tables.insert(entry.key, table);
-        if self.tables.values().map(Table::values).sum::<usize>() > MAX_TABLE_VALUES {
-            let message = format!("the tables hold more than {MAX_TABLE_VALUES} values");
-            return Err(entry.key_fault(ErrorKind::TooLarge, message));
-        }
         Ok(())
     }
 

@@ -7,6 +7,8 @@ use crate::error::{ErrorKind, Result};
 use crate::item::Item;
 
 const MAX_COMPONENTS: usize = 16;
+/// The most limits, or measurements, times the operations of the whole problem.
+const MAX_COPIED_OPERATIONS: usize = 10_000_000;
 
 impl<'a> Reader<'a, '_> {
     pub fn objective(&self) -> Result<Objective> {
@@ -41,7 +43,7 @@ impl<'a> Reader<'a, '_> {
 
     pub fn limits(&self) -> Result<Vec<Limit>> {
         let definitions = self.top.entries("define")?;
-        let limits = self.few_entries("limits")?.into_iter().map(|entry| {
+        let limits = self.separate_entries("limits")?.into_iter().map(|entry| {
             let defined = definitions.iter().any(|definition| definition.key == entry.key);
             let fault = || entry.key_fault(ErrorKind::Unknown, format!("`{}` is not in `[define]`", entry.key));
             let value = match self.scope.get(entry.key) {
@@ -55,7 +57,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     pub fn measurements(&self) -> Result<Vec<Measurement>> {
-        let measurements = self.few_entries("measurements")?.into_iter().map(|entry| {
+        let measurements = self.separate_entries("measurements")?.into_iter().map(|entry| {
             let fields = entry.fields(&["value", "noise"], "{ value = \"x\", noise = 0.01 }")?;
             let noise = fields.get("noise").map(|item| self.scope.number_that(item, "zero or more", |s| s >= 0.0));
             Ok(Measurement {
@@ -67,11 +69,15 @@ impl<'a> Reader<'a, '_> {
         measurements.collect()
     }
 
-    /// The entries of a section in which each gets a tape of its own.
-    fn few_entries(&self, section: &str) -> Result<Vec<Item<'a>>> {
-        let entries = self.top.entries(section)?;
-        match entries.get(MAX_VARIABLES) {
-            Some(extra) => Err(extra.key_fault(ErrorKind::TooLarge, format!("more than {MAX_VARIABLES} {section}"))),
+    /// The entries of a section in which each gets a tape of its own, cut from the whole graph.
+    fn separate_entries(&self, section: &str) -> Result<Vec<Item<'a>>> {
+        let (entries, operations) = (self.top.entries(section)?, self.scope.graph.size());
+        let most = (MAX_COPIED_OPERATIONS / operations).min(MAX_VARIABLES);
+        match entries.get(most) {
+            Some(extra) => {
+                let message = format!("a problem of {operations} operations may have at most {most} {section}");
+                Err(extra.key_fault(ErrorKind::TooLarge, message))
+            }
             None => Ok(entries),
         }
     }

@@ -8,7 +8,7 @@ use super::model::Model;
 use super::{Purpose, Reader};
 use crate::error::{ErrorKind, Result};
 use crate::item::Item;
-use crate::table::Table;
+use crate::table::{Allowance, Table};
 
 /// The sample time and the parameters, with the bytes that give their values.
 #[derive(Default)]
@@ -46,8 +46,9 @@ impl<'a, 'g> Reader<'a, 'g> {
         let changes = self.scope.graph.inputs(self.controls.len());
         self.scope.changes = self.controls.iter().map(|control| control.key).zip(changes).collect();
 
+        let mut allowance = Allowance::default();
         for entry in self.top.entries("tables")? {
-            let table = Table::read(entry, &self.scope, self.file)?;
+            let table = Table::read(entry, &self.scope, self.file, &mut allowance)?;
             self.scope.define_table(entry, table)?;
         }
         for entry in definitions {

@@ -1,6 +1,6 @@
 //! Tries the expressions across the start range, and names the part that is not a finite number there.
 
-use costate_autodiff::{Tape, Var, random};
+use costate_autodiff::{Node, Tape, Var, random};
 use costate_plants::{Objective, Problem};
 
 use crate::error::{ErrorKind, Fault, Result, excerpt};
@@ -59,11 +59,13 @@ fn culprit(problem: &Problem, scope: &Scope<'_, '_>, point: &[f64]) -> Option<Fa
 /// The values of the first few variables that `var` reads.
 fn arguments(problem: &Problem, var: Var<'_>, point: &[f64]) -> String {
     let tape = var.graph().finish(&[var]);
+    let input = |node: &Node| if let Node::Input(input) = node { Some(*input) } else { None };
+    let inputs: Vec<u32> = tape.nodes().iter().filter_map(input).collect();
     let names = (problem.states.iter().map(|state| &state.name))
         .chain(problem.controls.iter().map(|control| &control.name))
         .chain(problem.references.iter().map(|reference| &reference.name))
         .chain(problem.parameters.iter().map(|parameter| &parameter.name));
-    let read = names.zip(point).enumerate().filter(|(input, _)| tape.depends_on([0], *input)).take(8);
+    let read = names.zip(point).enumerate().filter(|(input, _)| inputs.contains(&(*input as u32))).take(8);
     let rounded = |value: f64| format!("{value:.3e}").parse().unwrap_or(value);
     let values: Vec<_> = read.map(|(_, (name, &value))| format!("{name} = {:?}", rounded(value))).collect();
     if values.is_empty() { String::new() } else { format!(" at {}", values.join(", ")) }

@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
+use super::MAX_TABLE_VALUES;
 use crate::error::{ErrorKind, Fault, Result, excerpt};
-
-/// The most columns that are read.
-const MAX_COLUMNS: usize = 2_000;
 
 pub(super) struct Row {
     pub cells: csv::StringRecord,
@@ -44,15 +42,15 @@ impl Row {
 
 /// The rows that hold anything but a comment. At least one holds data.
 pub(super) fn rows(text: &str) -> Result<Vec<Row>> {
+    if ['\n', '\r'].iter().any(|&end| text.matches(end).count() > MAX_TABLE_VALUES) {
+        return Err(ErrorKind::TooLarge.at(None, format!("the file has more than {MAX_TABLE_VALUES} lines")));
+    }
     // Commas may be decimal, so they separate only where nothing else does.
     let mut splits = [b';', b'\t', b','].into_iter().map(|separator| (separator, split(text, separator)));
     let Some((separator, rows)) = splits.find(|(_, rows)| rows.iter().any(Row::is_data)) else {
         let fault = ErrorKind::Invalid.at(None, "the file has no row of two or more numbers");
         return Err(fault.help("save it as UTF-8 CSV, with a column per axis and then the value"));
     };
-    if let Some(row) = rows.iter().find(|row| row.cells.len() > MAX_COLUMNS) {
-        return Err(ErrorKind::TooLarge.at(row.span.clone(), format!("more than {MAX_COLUMNS} columns")));
-    }
 
     let marked = |mark: char| {
         let cells = rows.iter().flat_map(|row| (0..row.cells.len()).map(move |column| (row, column)));

@@ -1,7 +1,7 @@
 //! A table in a CSV file: a row per grid point, or a block with an axis along two of its sides.
 
 use super::rows::{Row, rows};
-use super::{MAX_AXES, Table};
+use super::{MAX_AXES, MAX_TABLE_VALUES, Table, grid_size};
 use crate::error::{ErrorKind, Result};
 
 /// Reads the table called `name`. `headers` picks the axes and then the value, unless it is empty.
@@ -14,7 +14,10 @@ pub(super) fn read(text: &str, name: &str, headers: &[&str]) -> Result<Table> {
         return Err(row.fault("this row is neither a header of names nor a row of plain numbers"));
     }
     let width = data.iter().map(|row| row.cells.len()).max().unwrap_or_default();
-    let columns = if headers.is_empty() {
+    if data.len() * width > (MAX_AXES + 1) * MAX_TABLE_VALUES {
+        return Err(ErrorKind::TooLarge.at(None, format!("{} rows of {width} cells are too many", data.len())));
+    }
+    let mut columns = if headers.is_empty() {
         // Columns of remarks are no part of the table.
         (0..width).filter(|&column| data.iter().any(|row| row.number(column).is_some())).collect()
     } else {
@@ -33,7 +36,6 @@ pub(super) fn read(text: &str, name: &str, headers: &[&str]) -> Result<Table> {
         return Err(fault.help("pick some in `columns`; or, in a block with an axis on top, leave the corner empty"));
     }
     let value = header.filter(|_| headers.is_empty()).and_then(|header| named_column(header, name).ok());
-    let mut columns = columns;
     columns.sort_by_key(|&column| Some(column) == value);
     let table = grid(data.iter().map(|row| Ok((row.numbers(&columns)?, row))).collect::<Result<_>>()?)?;
     let label = |&column: &usize| header.and_then(|header| header.cells.get(column)).map(bare);
@@ -77,7 +79,7 @@ fn grid(mut points: Vec<(Vec<f64>, &Row)>) -> Result<Table> {
         }
         point
     };
-    let size = axes.iter().map(Vec::len).fold(1, usize::saturating_mul);
+    let size = grid_size(&axes);
     let is_absent = |&index: &usize| points.get(index).is_none_or(|(point, _)| !point.starts_with(&coordinates(index)));
     if let Some(index) = (0..size).find(is_absent) {
         let fault = ErrorKind::Missing.at(None, format!("there is no value at the point {:?}", coordinates(index)));

@@ -39,6 +39,16 @@ fn sizes_past_their_limits_are_refused() {
     assert_eq!(kind(&extended(&"#".repeat(MAX_FILE_BYTES))), ErrorKind::TooLarge);
     let names: String = (0..=MAX_ENTRIES).map(|n| format!("d{n} = 1\n")).collect();
     assert_eq!(kind(&extended(&format!("[define]\n{names}"))), ErrorKind::TooLarge);
+    let axis: Vec<_> = (0..101).collect();
+    assert_eq!(
+        kind(&extended(&format!("[tables]\nt = {{ axes = {:?}, values = [] }}", [&axis; 3]))),
+        ErrorKind::TooLarge
+    );
+
+    // Each sensor's tape would hold a copy of the long expression.
+    let sensors: String = (0..999).map(|n| format!("y{n} = {{ value = \"long\" }}\n")).collect();
+    let long = format!("[define]\nlong = \"x{}\"\n[measurements]\n{sensors}", "*x".repeat(20_000));
+    assert_eq!(kind(&extended(&long)), ErrorKind::TooLarge);
 }
 
 const MORE: &str = r#"r = "-r"
