@@ -46,6 +46,10 @@ impl Case {
     }
 }
 
+pub fn starts_of<'a>(cases: impl IntoIterator<Item = &'a Case>) -> Vec<Start> {
+    cases.into_iter().map(|case| case.start.clone()).collect()
+}
+
 /// Each purpose draws from streams of its own, none of which a trainer with the same seed uses.
 #[derive(Clone, Copy)]
 pub enum Purpose {
@@ -72,7 +76,12 @@ pub struct Ranges<'a> {
     pub plant_changed: bool,
 }
 
-impl Ranges<'_> {
+impl<'a> Ranges<'a> {
+    /// The problem's own.
+    pub fn new(design: &'a Design, seed: u64, plant_changed: bool) -> Self {
+        Self { design, states: design.problem().states.iter().map(|state| state.start).collect(), seed, plant_changed }
+    }
+
     /// Starts number `first` to `end` of an endless uniform sample of states, references and uncertain parameters.
     pub fn fresh(&self, first: usize, end: usize) -> Vec<Case> {
         let case = |index| self.case(Purpose::Fresh, index, |rng, _, range| range.draw(rng));

@@ -2,16 +2,16 @@
 
 use costate_autodiff::Number;
 use costate_controllers::Controller;
-use costate_controllers::closed_loop::{ClosedLoop, Conditions, Mismatch};
+use costate_controllers::closed_loop::{ClosedLoop, Mismatch};
 use costate_controllers::design::Design;
 use costate_plants::{Interval, Objective, Problem};
 
-use crate::cases::{Case, Ranges};
+use crate::cases::{Case, Ranges, starts_of};
 use crate::near_rest::NearRest;
 use crate::search::{Findings, Search};
 use crate::set_points::SetPoints;
-use crate::settling::{Rule, SETTLED};
-use crate::trial::{Depth, Outcome, Trial};
+use crate::settling::SETTLED;
+use crate::trial::{Outcome, Trial};
 use crate::verdict::{Approach, Evidence, Failure, Named, Optimum, OutsideData, Starts, Verdict};
 use crate::{divergence, margins, mean_and_error, performance, recover};
 
@@ -41,15 +41,12 @@ impl Default for Settings {
 pub fn check(design: &Design, controller: &Controller, settings: &Settings) -> Result<Verdict, Mismatch> {
     let (problem, &Settings { seed, plant_changed, .. }) = (design.problem(), settings);
     let system = ClosedLoop::new(problem, design.sampled(), controller)?;
-    let ranges =
-        Ranges { design, states: problem.states.iter().map(|state| state.start).collect(), seed, plant_changed };
-    let mut rule = Rule::new(design, system.is_noisy() || problem.has_moving_references());
+    let ranges = Ranges::new(design, seed, plant_changed);
+    let mut trial = Trial::new(&ranges, &system);
     let plant_differs = plant_changed || ranges.parameter_corners() > 1;
     if problem.offset_free && plant_differs {
-        SetPoints::new(design).held().into_iter().for_each(|state| rule.leeway[state] = SETTLED);
+        SetPoints::new(design).held().into_iter().for_each(|state| trial.rule.leeway[state] = SETTLED);
     }
-    let conditions = Conditions { seed, ..Conditions::default() };
-    let trial = Trial { design, system: &system, conditions, rule, depth: Depth::Full, knows_rest: !plant_changed };
     let (search, count) = (Search { trial: &trial, ranges: &ranges }, settings.starts.max(FEWEST_STARTS));
 
     // What decides the verdict, but for the ascent, which starts from what these find.
@@ -65,15 +62,15 @@ pub fn check(design: &Design, controller: &Controller, settings: &Settings) -> R
     let mut optimum = Optimum::Skipped { reason: "the controller failed" };
     rayon::scope(|scope| {
         if hopeful {
-            scope.spawn(|_| optimum = performance::optimum());
+            scope.spawn(|_| optimum = performance::optimum(&trial, &ranges));
             scope.spawn(|_| margins = margins::margins(&trial, &ranges, controller).ok());
             scope.spawn(|_| climbed = search.ascend(&derivatives, &found));
         }
         comparison = lqr_loop.as_ref().map(|lqr| performance::compare(&trial, lqr, fresh));
         tracking = performance::tracking(&trial, lqr_loop.as_ref(), fresh);
         if let (Objective::Ideal(ideal), Some(randomised)) = (&problem.objective, &controller.randomised) {
-            let starts: Vec<_> = fresh.iter().map(|(case, _)| case.start.clone()).collect();
-            kl_rate = Some(divergence::rate((design, ideal), (&system, randomised), &starts, &conditions));
+            let starts = starts_of(fresh.iter().map(|(case, _)| case));
+            kl_rate = Some(divergence::rate((design, ideal), (&system, randomised), &starts, &trial.conditions));
         }
     });
     let Findings { runs, nudged, .. } = climbed;
@@ -103,6 +100,7 @@ pub fn check(design: &Design, controller: &Controller, settings: &Settings) -> R
         tracking,
         kl_rate,
         outside_data,
+        adaptation: Vec::new(),
         evidence: Evidence {
             starts: found.runs.iter().map(|run| (run.0.start.clone(), passing(run))).collect(),
             lqr,

@@ -30,6 +30,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod adaptation;
 mod ascent;
 mod cases;
 mod check;
@@ -46,12 +47,13 @@ mod trial;
 mod verdict;
 mod words;
 
+pub use adaptation::{Adaptation, Retrain, adaptation};
 pub use check::{Settings, check};
 use costate_controllers::Controller;
 pub use costate_controllers::closed_loop::Mismatch;
 use costate_plants::Problem;
 pub use verdict::*;
-pub use words::{CAVEAT, assignments, factors, percent, range, short};
+pub use words::{CAVEAT, assignments, factors, mean_cost, percent, range, short};
 
 /// The mean of independent samples, and its standard error.
 fn mean_and_error(samples: &[f64]) -> (f64, f64) {
@@ -60,10 +62,8 @@ fn mean_and_error(samples: &[f64]) -> (f64, f64) {
     (mean, (samples.iter().map(|sample| (sample - mean).powi(2)).sum::<f64>() / (count * (count - 1.0))).sqrt())
 }
 
-/// What a cost of one in each step of the horizon adds up to.
-fn discounted_steps(problem: &Problem) -> f64 {
-    let (steps, discount) = (problem.horizon as f64, problem.discount);
-    if discount < 1.0 { (1.0 - discount.powf(steps)) / (1.0 - discount) } else { steps }
+fn middle_references(problem: &Problem) -> Vec<f64> {
+    problem.references.iter().map(|reference| reference.range.middle()).collect()
 }
 
 /// Whether chance moves the plant itself, so that the best place to be need not be the rest point.

@@ -2,11 +2,11 @@
 
 use costate_autodiff::LANES;
 use costate_controllers::Controller;
-use costate_controllers::closed_loop::{ClosedLoop, Conditions, Mismatch, Noise};
+use costate_controllers::closed_loop::{ClosedLoop, Conditions, Mismatch, Noise, discounted_steps};
 use costate_plants::{Interval, Problem};
 use rayon::prelude::*;
 
-use crate::cases::{Case, Ranges};
+use crate::cases::{Case, Ranges, starts_of};
 use crate::settling::Rule;
 use crate::trial::{Depth, Trial};
 use crate::verdict::{Margins, Named};
@@ -71,12 +71,12 @@ pub fn margins(trial: &Trial<'_>, ranges: &Ranges<'_>, controller: &Controller) 
 }
 
 fn sensor_noise(trial: &Trial<'_>, cases: &[Case]) -> f64 {
-    let (problem, starts) = (trial.design.problem(), cases.iter().map(|case| case.start.clone()).collect::<Vec<_>>());
+    let (problem, starts) = (trial.design.problem(), starts_of(cases));
     let costs =
         |sensor_noise| trial.system.costs(&starts, problem.horizon, &Conditions { sensor_noise, ..trial.conditions });
     // Even the faintest noise uses up random numbers, so the runs that it is compared with must draw them too.
     let quiet = costs(f64::EPSILON);
-    let above_rest = |(cost, case): (&f64, &Case)| (cost - case.rest_cost * crate::discounted_steps(problem)).abs();
+    let above_rest = |(cost, case): (&f64, &Case)| (cost - case.rest_cost * discounted_steps(problem)).abs();
     let allowed = quiet.iter().sum::<f64>() + NOISE_PRICE * quiet.iter().zip(cases).map(above_rest).sum::<f64>();
     last(&NOISES, |noise| costs(noise).iter().sum::<f64>() <= allowed)
 }

@@ -1,11 +1,12 @@
 //! How good a controller is, beside the clipped LQR and beside the optimum.
 
-use costate_controllers::closed_loop::{ClosedLoop, Start};
+use costate_autodiff::LANES;
+use costate_controllers::closed_loop::{ClosedLoop, Optimiser, discounted_steps};
 use costate_controllers::design::Design;
 use costate_controllers::{Controller, observer};
 use costate_plants::Objective;
 
-use crate::cases::Case;
+use crate::cases::{Case, Ranges, starts_of};
 use crate::mean_and_error;
 use crate::set_points::SetPoints;
 use crate::trial::{Outcome, Trial};
@@ -40,7 +41,7 @@ pub fn tracking(trial: &Trial<'_>, lqr: Option<&ClosedLoop>, fresh: &[(Case, Out
     if !problem.has_moving_references() {
         return Vec::new();
     }
-    let starts: Vec<Start> = fresh.iter().take(TRACKED).map(|(case, _)| case.start.clone()).collect();
+    let starts = starts_of(fresh.iter().take(TRACKED).map(|(case, _)| case));
     let set_points = SetPoints::new(trial.design);
     let errors = |system| set_points.tracking(system, &starts, &trial.conditions);
     let (ours, theirs) = (errors(trial.system), lqr.map(errors));
@@ -51,6 +52,24 @@ pub fn tracking(trial: &Trial<'_>, lqr: Option<&ClosedLoop>, fresh: &[(Case, Out
     set_points.states.iter().enumerate().map(entry).collect()
 }
 
-pub fn optimum() -> Optimum {
-    Optimum::Skipped { reason: "not available" }
+pub fn optimum(trial: &Trial<'_>, ranges: &Ranges<'_>) -> Optimum {
+    let problem = trial.design.problem();
+    if trial.system.is_noisy() || !problem.measurements.is_empty() {
+        return Optimum::Skipped { reason: "an optimiser would know the states and the noise, and no controller can" };
+    }
+    let Ok(optimiser) = Optimiser::new(trial.design) else {
+        return Optimum::Skipped { reason: "the problem is too large to optimise its trajectories in passing" };
+    };
+    let cases = ranges.nominal(LANES);
+    let runs = optimiser.improve(trial.system, &starts_of(&cases));
+    // Moving references have no rest to measure from. A run may cost less than rest does, hence the magnitude.
+    let steps = if problem.has_moving_references() { 0.0 } else { discounted_steps(problem) };
+    let at_stake: f64 = runs.iter().zip(&cases).map(|(run, case)| (run.after - case.rest_cost * steps).abs()).sum();
+    let gained: f64 = runs.iter().map(|run| run.before - run.after).sum();
+    // Not a number, too, is no convergence.
+    let converged = runs.iter().map(|run| run.doubt).sum::<f64>() <= gained.max(5e-3 * at_stake);
+    if !converged {
+        return Optimum::Skipped { reason: "trajectory optimisation did not converge" };
+    }
+    Optimum::Compared { starts: runs.len(), excess: if gained > 0.0 { gained / at_stake } else { 0.0 } }
 }

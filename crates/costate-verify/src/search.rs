@@ -1,6 +1,7 @@
 //! The hunt for a start that fails: a fresh sample, the corners, and ascent along the costate.
 
 use costate_autodiff::LANES;
+use costate_controllers::closed_loop::discounted_steps;
 
 use crate::ascent::{Aim, Derivatives};
 use crate::cases::{Case, Ranges};
@@ -57,7 +58,7 @@ impl Search<'_> {
         let problem = self.trial.design.problem();
         let climb = |aim: Aim| {
             let height = |(case, outcome): &(Case, Outcome)| match aim {
-                Aim::Cost => outcome.cost - case.rest_cost * crate::discounted_steps(problem),
+                Aim::Cost => outcome.cost - case.rest_cost * discounted_steps(problem),
                 Aim::Limits => derivatives.nearness(outcome.reached.iter().copied()).0,
             };
             let mut runs: Vec<_> = found.runs.iter().map(|run| (height(run), &run.0)).collect();

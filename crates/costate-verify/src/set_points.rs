@@ -3,8 +3,8 @@
 use costate_autodiff::{Lanes, Machine, Number, Pack, Tape};
 use costate_controllers::closed_loop::{ClosedLoop, Conditions, Start};
 use costate_controllers::design::Design;
-use costate_plants::Local;
 use costate_plants::rest::RestSolver;
+use costate_plants::{Local, Objective, Problem};
 
 use crate::settling::SETTLED;
 
@@ -20,7 +20,7 @@ pub struct SetPoints<'a> {
 impl<'a> SetPoints<'a> {
     pub fn new(design: &'a Design) -> Self {
         let (problem, cost) = (design.problem(), design.problem().cost());
-        let middle: Vec<f64> = problem.references.iter().map(|reference| reference.range.middle()).collect();
+        let middle = crate::middle_references(problem);
         let rest = design.rest(&middle);
         let steps: Vec<_> = design.scales().iter().map(|scale| 1e-4 * scale).enumerate().collect();
         let point = problem.point(&rest.state, &rest.control, &middle);
@@ -34,17 +34,21 @@ impl<'a> SetPoints<'a> {
         Self { design, states, errors, middle }
     }
 
-    /// The states that `offset_free` must bring all the way: at rest they are at their best values, and their
-    /// rest does not move with any uncertain parameter.
+    /// The states that `offset_free` must bring all the way: at rest they are at their best values, and can be
+    /// kept there together at either end of each uncertain parameter's range.
     pub fn held(&self) -> Vec<usize> {
         let (problem, rest) = (self.design.problem(), self.design.rest(&self.middle));
         let small = |index: usize, error: f64| error.abs() < 0.1 * SETTLED * self.design.scales()[index];
         let errors = self.errors.evaluate(&problem.point(&rest.state, &rest.control, &self.middle));
         let reached = self.states.iter().zip(errors).filter(|&(&index, error)| small(index, error));
         let mut held: Vec<usize> = reached.map(|(&index, _)| index).collect();
+        let distance = problem.shape().trace(|graph, at| {
+            let error = |&index: &usize| (at.state[index] - rest.state[index]) / self.design.scales()[index];
+            vec![graph.sum(held.iter().map(|index| error(index).square()))]
+        });
         for (position, parameter) in problem.parameters.iter().enumerate() {
             for end in parameter.range.iter().flat_map(|range| [range.low, range.high]) {
-                let mut other = problem.clone();
+                let mut other = Problem { objective: Objective::Cost(distance.clone()), ..problem.clone() };
                 other.parameters[position].value = end;
                 if let Ok(moved) = RestSolver::new(&other, &other.all_limits()).follow(&self.middle, &rest) {
                     held.retain(|&index| small(index, moved.state[index] - rest.state[index]));

@@ -109,7 +109,7 @@ pub struct Rule<'a> {
 impl<'a> Rule<'a> {
     pub fn new(design: &'a Design, paired: bool) -> Self {
         let problem = design.problem();
-        let rest = design.rest(&problem.references.iter().map(|it| it.range.middle()).collect::<Vec<_>>());
+        let rest = design.rest(&crate::middle_references(problem));
         // No controller can hold a state closer than single precision lets it see.
         let resolved = |(scale, rest): (&f64, &f64)| scale.max(4.0 * f64::from(f32::EPSILON) * rest.abs() / SETTLED);
         let scales: Vec<f64> = design.scales().iter().zip(&rest.state).map(resolved).collect();

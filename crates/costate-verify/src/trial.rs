@@ -6,7 +6,7 @@ use costate_controllers::design::Design;
 use costate_plants::Interval;
 use rayon::prelude::*;
 
-use crate::cases::Case;
+use crate::cases::{Case, Ranges, starts_of};
 use crate::settling::{Rule, Stretch, Window};
 use crate::verdict::{Approach, Fault};
 
@@ -56,7 +56,14 @@ pub struct Trial<'a> {
     pub knows_rest: bool,
 }
 
-impl Trial<'_> {
+impl<'a> Trial<'a> {
+    /// A full trial of the problem as stated.
+    pub fn new(&Ranges { design, seed, plant_changed, .. }: &Ranges<'a>, system: &'a ClosedLoop) -> Self {
+        let rule = Rule::new(design, system.is_noisy() || design.problem().has_moving_references());
+        let conditions = Conditions { seed, ..Conditions::default() };
+        Self { design, system, conditions, rule, depth: Depth::Full, knows_rest: !plant_changed }
+    }
+
     /// The limits on states and expressions, then on the commands, then on their rates.
     pub fn limits(&self) -> Vec<Approach> {
         let problem = self.design.problem();
@@ -87,11 +94,10 @@ impl Trial<'_> {
         let (problem, rule, stride) = (self.design.problem(), &self.rule, LANES / self.width());
         let lanes: Vec<Case> =
             cases.iter().flat_map(|case| [case.clone(), rule.twin(case)].into_iter().take(stride)).collect();
-        let starts: Vec<_> = lanes.iter().map(|case| case.start.clone()).collect();
         let shared = rule.paired && self.conditions.noise != Noise::Off;
         let conditions = if shared { Conditions { noise: Noise::Paired, ..self.conditions } } else { self.conditions };
         // Not the stream that drew the start.
-        let mut block = self.system.block(&starts, &conditions, cases[0].number ^ 1 << 62);
+        let mut block = self.system.block(&starts_of(&lanes), &conditions, cases[0].number ^ 1 << 62);
 
         let (rest, mut tally) = (packed(&lanes, |case| &case.rest), Tally::new(limits.len()));
         let least_steps = match self.depth {

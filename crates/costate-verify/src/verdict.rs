@@ -5,6 +5,7 @@ use costate_controllers::closed_loop::Start;
 use costate_plants::Interval;
 use serde::Serialize;
 
+use crate::Adaptation;
 use crate::words::{range, short};
 
 /// The verdict on a closed loop. Its `Display` is a summary for a person.
@@ -38,6 +39,8 @@ pub struct Verdict {
     pub kl_rate: Option<Estimate>,
     /// For a fitted model, how much of the closed loop lies outside its data.
     pub outside_data: Option<OutsideData>,
+    /// For a controller that learns: how it fares on changed plants. The caller fills this from [`adaptation`](crate::adaptation).
+    pub adaptation: Vec<Adaptation>,
     /// What to draw.
     #[serde(skip)]
     pub evidence: Evidence,

@@ -43,6 +43,11 @@ pub fn assignments(values: &[Named<f64>]) -> String {
     values.iter().map(|Named { name, value }| format!("`{name}` = {}", *value as f32)).collect::<Vec<_>>().join(", ")
 }
 
+/// A mean cost, which is infinite if a run was lost, and not a number if there were no runs.
+pub fn mean_cost(cost: f64) -> String {
+    if cost.is_finite() { short(cost) } else { (if cost.is_nan() { "none" } else { "fails" }).to_owned() }
+}
+
 fn listed(entries: impl ExactSizeIterator<Item = String>) -> String {
     let more = entries.len().saturating_sub(MOST_LISTED);
     let last = (more > 0).then(|| format!("and {more} more"));
@@ -152,6 +157,13 @@ impl Verdict {
                     listed(margins.parameters.iter().map(|it| format!("`{}` {}", it.name, factors(it.value)))),
                 );
             }
+        }
+        for trial in &self.adaptation {
+            let [frozen, adapted, retrained] = trial.costs().map(mean_cost);
+            add(
+                "Adaptation",
+                format!("with {}: frozen {frozen}, adapted {adapted}, retrained {retrained}", trial.change()),
+            );
         }
         facts
     }

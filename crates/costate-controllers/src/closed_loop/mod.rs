@@ -4,12 +4,14 @@
 //! [`ClosedLoop::record`] cover the common needs; a [`Block`] lets the caller watch, or interfere with, every step.
 
 mod block;
+mod optimiser;
 mod record;
 mod smooth;
 
 pub use block::Block;
 use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Tape};
 use costate_plants::{Parameter, Problem, Sampled, Shape, Signals};
+pub use optimiser::{Optimised, Optimiser, TooLarge};
 use rayon::prelude::*;
 pub use record::Trajectory;
 pub use smooth::Smooth;
@@ -186,6 +188,12 @@ pub fn packed<T>(items: &[T], row: impl Fn(&T) -> &[f64]) -> Vec<Lanes<f64>> {
 /// One lane of each pack.
 pub fn unpacked<P: Pack>(packs: &[P], lane: usize) -> Vec<f64> {
     packs.iter().map(|pack| pack.lane(lane)).collect()
+}
+
+/// What a cost of one in each step of the horizon adds up to.
+pub fn discounted_steps(problem: &Problem) -> f64 {
+    let (steps, discount) = (problem.horizon as f64, problem.discount);
+    if discount < 1.0 { (1.0 - discount.powf(steps)) / (1.0 - discount) } else { steps }
 }
 
 fn check_fit(problem: &Problem, controller: &Controller) -> Result<(), Mismatch> {

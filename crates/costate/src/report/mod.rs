@@ -1,5 +1,6 @@
 //! Reports as self-contained HTML pages: no scripts, and nothing fetched.
 
+mod adaptation;
 pub mod chart;
 mod maps;
 pub mod page;
@@ -51,6 +52,7 @@ pub fn html(report: &Report<'_>) -> String {
         maps::add_law(&mut page, design, &loops);
     }
     maps::add_starts(&mut page, report);
+    adaptation::add(&mut page, &verdict.adaptation);
     tables::add(&mut page, report);
     if !curve.is_empty() {
         let chart = Chart::new("Cost of a step in training runs", "share of the planned training", "above rest");

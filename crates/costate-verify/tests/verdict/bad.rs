@@ -1,0 +1,151 @@
+//! Planted faults, each of which must fail, and be named.
+
+use costate_autodiff::{Number, Var};
+use costate_verify::{Fault, Settings, check};
+
+use crate::{LAG, MASS, design, fails, judge, planted};
+
+/// One within `radius` of `centre`, and zero elsewhere.
+fn within<'g>(z: &[Var<'g>], centre: [f64; 2], radius: f64) -> Var<'g> {
+    let distance = ((z[0] - centre[0]).square() + (z[1] - centre[1]).square()).sqrt();
+    distance.if_less(distance.constant(radius), distance.constant(1.0), distance.constant(0.0))
+}
+
+#[test]
+fn unstable_at_rest_though_every_run_stays_within_one_per_cent() {
+    let design = design(LAG);
+    // Near zero x′ = −1.2 x, which ends in a cycle of radius 0.001.
+    let verdict = judge(&design, &planted(&design, 0, |z| vec![z[0] * -0.9 - (z[0] * 1200.0).tanh() * 1e-3]));
+    assert!(!verdict.passed() && verdict.failures.is_empty());
+    assert!((verdict.stability.spectral_radius - 1.2).abs() < 1e-9);
+    assert!(verdict.causes()[0].contains("unstable at rest"));
+}
+
+#[test]
+fn unstable_through_its_memory() {
+    let design = design(LAG);
+    // x′ = 0.5 x + m and m′ = 0.6 m + 0.3 x have the eigenvalues 0 and 1.1.
+    let verdict = judge(&design, &planted(&design, 1, |z| vec![z[1] - z[0] * 0.4, z[1] * 0.6 + z[0] * 0.3]));
+    assert!(!verdict.passed() && (verdict.stability.spectral_radius - 1.1).abs() < 1e-9, "{verdict}");
+}
+
+#[test]
+fn loses_a_single_corner() {
+    let design = design(MASS);
+    // It gives up for good if it ever finds itself in one corner, where one start in 500,000 lies.
+    let controller = planted(&design, 1, |z| {
+        let lost = z[2].max(within(z, [-1.0, 1.0], 0.003));
+        vec![(z[0] + z[1] * 2.0) * (lost - 1.0), lost]
+    });
+    let (verdict, fault) = fails(&design, &controller);
+    assert_eq!((verdict.starts.fresh_failed, verdict.starts.searched_failed), (0, 1));
+    assert_eq!(fault, Fault::RunsAway { state: "x".into() });
+    assert_eq!(verdict.causes()[0], "From `x` = -1, `v` = 1: `x` runs away.");
+    assert!(!verdict.recoverable.is_empty());
+}
+
+#[test]
+fn ascent_finds_a_bad_spot_that_sample_and_corners_miss() {
+    // The plant is lost only from the middle of one edge: `y` near zero, and `x` above 0.9995.
+    let text = "dt = 1\nhorizon = 60\ncost = 'x^2 + y^2 + u^2'\n[states]\nx = { start = [0, 1] }\ny = { start = [-1, 1] }
+        [controls]\nu = { limits = [-1, 1] }\n[next]\nx = '2*x + u + 0.001 - 0.002*y^2 - 0.001*exp(-x^2*100)'\ny = '0.5*y'";
+    let design = design(&text.replace("start = [0, 1]", "start = [0, 0.9992]"));
+    let controller = planted(&design, 0, |z| vec![(z[0] * -2.0).clamp(z[0].constant(-1.0), z[0].constant(1.0))]);
+    let (verdict, _) = fails(&design, &controller);
+    assert_eq!(verdict.starts.fresh_failed, 0);
+    assert!(verdict.failures.iter().all(|failure| failure.start[1].value.abs() < 0.9), "no corner fails");
+}
+
+#[test]
+fn a_limit_cycle_around_a_stable_rest() {
+    let design = design(MASS);
+    // Damping is positive inside radius 0.5 and outside 1, and negative between.
+    let controller = planted(&design, 0, |z| {
+        let radius = (z[0].square() + z[1].square()).sqrt();
+        vec![-z[0] - z[1] * ((radius - 0.5) * (radius - 1.0) * 4.0).tanh()]
+    });
+    let (verdict, fault) = fails(&design, &controller);
+    assert!(verdict.stability.stable);
+    assert!(matches!(fault, Fault::KeepsMoving { swing, .. } if (1.5..2.5).contains(&swing)), "{fault}");
+    let corner = verdict.recoverable.iter().map(|range| range.value.high.powi(2)).sum::<f64>().sqrt();
+    assert!(verdict.recoverable.len() == 2 && (0.2..0.5).contains(&corner), "{:?}", verdict.recoverable);
+
+    let noisy = crate::design(&format!("{MASS}[noise]\nv = '0.002'"));
+    assert!(matches!(fails(&noisy, &controller).1, Fault::Remembers { .. }));
+}
+
+#[test]
+fn breaks_a_limit_on_a_state_a_command_or_a_rate() {
+    let law = planted(&design(MASS), 0, |z| vec![z[0] * -3.0 - z[1] * 1.5]);
+    for (old, new, name) in [
+        ("v = { start = [-1, 1]", "v = { start = [-1, 1], limits = [-1.1, 1.1]", "`v`"),
+        ("[-5, 5]", "[-4.4, 4.4]", "`u`"),
+        ("[-5, 5]", "[-5, 5], rate = 40", "the rate of `u`"),
+    ] {
+        let (_, fault) = fails(&design(&MASS.replace(old, new)), &law);
+        assert!(matches!(&fault, Fault::Limit { name: found, .. } if found == name), "{fault}");
+    }
+}
+
+#[test]
+fn rests_beside_the_rest_point_or_too_late() {
+    let design = design(LAG);
+    let (verdict, fault) = fails(&design, &planted(&design, 0, |z| vec![z[0] * -0.4 + 0.01]));
+    assert!(matches!(fault, Fault::Stuck { distance, .. } if (distance - 0.02).abs() < 1e-6), "{fault}");
+    assert!((verdict.offsets[0].value - 0.02).abs() < 1e-6);
+    let (verdict, fault) = fails(&design, &planted(&design, 0, |z| vec![z[0] * 0.09]));
+    assert!(matches!(fault, Fault::Slow { .. }) && verdict.causes().last().unwrap().contains("`horizon`"));
+}
+
+#[test]
+fn goes_wrong_long_after_it_has_settled() {
+    let design = design(LAG);
+    let late =
+        planted(&design, 1, |z| vec![z[1].if_less(z[1].constant(200.0), z[0] * -0.5, z[0].constant(0.1)), z[1] + 1.0]);
+    assert!(!judge(&design, &late).passed());
+}
+
+#[test]
+fn gives_a_command_that_is_not_a_number() {
+    let design = design(LAG);
+    let (_, fault) = fails(&design, &planted(&design, 0, |z| vec![z[0] * -0.5 * (z[0] + 0.9).sqrt()]));
+    assert_eq!(fault, Fault::NotANumber);
+}
+
+#[test]
+fn fails_at_one_corner_of_two_parameters() {
+    let uncertain = "a = { value = 0.9, range = [0.8, 1.0] }\nb = { value = 0, range = [-0.1, 0.1001] }";
+    let design = design(&LAG.replace("a = 0.9", uncertain).replace("a*x", "(a + b)*x"));
+    let verdict = judge(&design, &planted(&design, 0, |z| vec![z[0] * -0.1]));
+    assert!(!verdict.stability.stable && !verdict.passed());
+    assert!(verdict.causes()[0].contains("`a` = 1, `b` = 0.1001"), "{}", verdict.causes()[0]);
+}
+
+#[test]
+fn an_offset_on_a_changed_plant_is_bounded_and_offset_free_allows_none() {
+    let loaded = |load: f64, top: &str| {
+        design(&format!(
+            "{top}\n{}",
+            LAG.replace("a*x + u", &format!("a*x + u + {load}")).replace("u^2", &format!("(u + {load})^2"))
+        ))
+    };
+    let law = planted(&design(LAG), 0, |z| vec![z[0] * -0.4]);
+    let changed = |design| check(&design, &law, &Settings { plant_changed: true, ..Settings::default() }).unwrap();
+    let verdict = changed(loaded(0.1, ""));
+    assert!(verdict.passed() && (verdict.offsets[0].value - 0.2).abs() < 1e-6, "{verdict}");
+    assert!(changed(loaded(0.6, "")).causes().last().unwrap().contains("offset_free"));
+    assert!(!changed(loaded(0.1, "offset_free = true")).passed());
+    assert!(!judge(&loaded(0.1, ""), &law).passed());
+}
+
+#[test]
+fn falls_ever_farther_behind_a_moving_reference() {
+    let text = LAG.replace("x^2 + u^2", "(x - r)^2 + u^2").replace("u = {}", "u = { limits = [-1, 1] }");
+    let design = design(&format!("{text}r = 'r + 0.1'\n[references]\nr = {{ range = [-1, 1] }}"));
+    assert_eq!(fails(&design, &design.linear()).1, Fault::CostGrows);
+}
+
+#[test]
+fn a_controller_for_another_plant_is_refused() {
+    assert!(check(&design(MASS), &design(LAG).linear(), &Settings::default()).is_err());
+}
