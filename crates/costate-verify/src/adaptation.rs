@@ -17,7 +17,7 @@ const MOST_PLANTS: usize = 3;
 /// The changes that are considered, from the largest down.
 const FACTORS: [f64; 4] = [1.3, 1.1, 1.03, 1.01];
 /// Runs from fresh starts that the controller learns from, through sensors with noise of this share of their scale.
-const LESSONS: usize = 8;
+const LESSONS: usize = 5;
 const SENSOR_NOISE: f64 = 1e-3;
 
 /// Trains a controller that does not learn, for a changed plant.

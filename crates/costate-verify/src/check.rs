@@ -13,14 +13,14 @@ use crate::set_points::SetPoints;
 use crate::settling::SETTLED;
 use crate::trial::{Outcome, Trial};
 use crate::verdict::{Approach, Evidence, Failure, Named, Optimum, OutsideData, Starts, Verdict};
-use crate::{divergence, margins, mean_and_error, performance, recover};
+use crate::{divergence, margins, mean_and_error, never_rests, performance, recover};
 
 /// The fewest fresh starts that a verdict rests on.
 const FEWEST_STARTS: usize = 1_024;
 const MOST_FAILURES: usize = 10;
 
 /// How to check.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     /// Seeds the starts and the noise.
     pub seed: u64,
@@ -29,11 +29,13 @@ pub struct Settings {
     /// Whether the controller was made for other parameter values than the design's. It may then come to a
     /// standstill beside the rest point, unless the problem is offset-free.
     pub plant_changed: bool,
+    /// What stands in for the clipped LQR in comparisons. For an ideal, give its randomised counterpart here.
+    pub baseline: Option<Controller>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { seed: 0, starts: FEWEST_STARTS, plant_changed: false }
+        Self { seed: 0, starts: FEWEST_STARTS, plant_changed: false, baseline: None }
     }
 }
 
@@ -55,10 +57,10 @@ pub fn check(design: &Design, controller: &Controller, settings: &Settings) -> R
     let sound = stability.stable && rest_runs.iter().all(|(_, outcome)| outcome.fault().is_none());
     let hopeful = sound && found.is_clean();
 
-    let lqr = performance::lqr(design);
+    let lqr = settings.baseline.clone().or_else(|| performance::lqr(design));
     let lqr_loop = lqr.as_ref().map(|lqr| ClosedLoop::new(problem, design.sampled(), lqr)).transpose()?;
     let fresh = &found.runs[..found.fresh];
-    let (mut climbed, mut margins, mut comparison, mut tracking, mut kl_rate) = Default::default();
+    let (mut climbed, mut margins, mut comparison, mut tracking, mut kl_rate, mut lqr_kl_rate) = Default::default();
     let mut optimum = Optimum::Skipped { reason: "the controller failed" };
     rayon::scope(|scope| {
         if hopeful {
@@ -66,20 +68,28 @@ pub fn check(design: &Design, controller: &Controller, settings: &Settings) -> R
             scope.spawn(|_| margins = margins::margins(&trial, &ranges, controller).ok());
             scope.spawn(|_| climbed = search.ascend(&derivatives, &found));
         }
-        comparison = lqr_loop.as_ref().map(|lqr| performance::compare(&trial, lqr, fresh));
         tracking = performance::tracking(&trial, lqr_loop.as_ref(), fresh);
-        if let (Objective::Ideal(ideal), Some(randomised)) = (&problem.objective, &controller.randomised) {
+        if let Objective::Ideal(ideal) = &problem.objective {
             let starts = starts_of(fresh.iter().map(|(case, _)| case));
-            kl_rate = Some(divergence::rate((design, ideal), (&system, randomised), &starts, &trial.conditions));
+            let rate = |system, controller: &Controller| {
+                Some(divergence::rate(
+                    (design, ideal),
+                    (system, controller.randomised.as_ref()?),
+                    &starts,
+                    &trial.conditions,
+                ))
+            };
+            kl_rate = rate(&system, controller);
+            lqr_kl_rate = lqr_loop.as_ref().zip(lqr.as_ref()).and_then(|(system, lqr)| rate(system, lqr));
+        } else {
+            comparison = lqr_loop.as_ref().map(|lqr| performance::compare(&trial, lqr, fresh));
         }
     });
-    let Findings { runs, nudged, .. } = climbed;
-    found.nudged += nudged;
-    found.runs.extend(runs);
+    found.extend(climbed);
     let recoverable =
         if sound && !found.is_clean() { recover::suggest(&search, &derivatives, &found, count) } else { Vec::new() };
 
-    let (offsets, largest_offset) = offsets(design, &rest_runs);
+    let (offsets, largest_offset) = offsets(design, if never_rests(design) { &[] } else { &rest_runs });
     let outside_data = problem.novelty.is_some().then(|| outside_data(&found.runs[..found.fresh]));
     let limits = approaches(&trial, &found);
     found.runs.extend(rest_runs);
@@ -99,6 +109,7 @@ pub fn check(design: &Design, controller: &Controller, settings: &Settings) -> R
         margins: margins.filter(|_| passed),
         tracking,
         kl_rate,
+        lqr_kl_rate,
         outside_data,
         adaptation: Vec::new(),
         evidence: Evidence {

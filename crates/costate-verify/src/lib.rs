@@ -1,6 +1,6 @@
 //! The verdict on a closed loop: is it stable, does it settle from everywhere, how good is it, and how fragile?
 //!
-//! [`check`] runs a controller as exported on the plant of a [`Design`](costate_controllers::design::Design). What it
+//! [`check`] runs a controller as exported on the plant of a [`Design`]. What it
 //! finds is evidence, not proof.
 //!
 //! ```
@@ -51,6 +51,7 @@ pub use adaptation::{Adaptation, Retrain, adaptation};
 pub use check::{Settings, check};
 use costate_controllers::Controller;
 pub use costate_controllers::closed_loop::Mismatch;
+use costate_controllers::design::Design;
 use costate_plants::Problem;
 pub use verdict::*;
 pub use words::{CAVEAT, assignments, factors, mean_cost, percent, range, short};
@@ -64,6 +65,16 @@ fn mean_and_error(samples: &[f64]) -> (f64, f64) {
 
 fn middle_references(problem: &Problem) -> Vec<f64> {
     problem.references.iter().map(|reference| reference.range.middle()).collect()
+}
+
+/// Whether a free state bears on the others or on the cost, as a motor's angle does through its cogging.
+fn roams(design: &Design) -> bool {
+    design.coordinates().iter().any(|coordinate| coordinate.free)
+}
+
+/// Whether even a perfect controller has to keep moving.
+fn never_rests(design: &Design) -> bool {
+    design.problem().has_moving_references() || roams(design)
 }
 
 /// Whether chance moves the plant itself, so that the best place to be need not be the rest point.

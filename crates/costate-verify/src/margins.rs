@@ -2,7 +2,7 @@
 
 use costate_autodiff::LANES;
 use costate_controllers::Controller;
-use costate_controllers::closed_loop::{ClosedLoop, Conditions, Mismatch, Noise, discounted_steps};
+use costate_controllers::closed_loop::{ClosedLoop, Conditions, Mismatch, discounted_steps};
 use costate_plants::{Interval, Problem};
 use rayon::prelude::*;
 
@@ -34,13 +34,16 @@ pub fn physical_parameters(problem: &Problem) -> impl Iterator<Item = usize> {
 pub fn margins(trial: &Trial<'_>, ranges: &Ranges<'_>, controller: &Controller) -> Result<Margins, Mismatch> {
     let (design, problem) = (trial.design, trial.design.problem());
     let system = ClosedLoop::varying(problem, design.sampled(), controller, |_| true)?;
-    // Without its sensors' noise, a steady plant must come to a standstill, which is the sharper test.
-    let paired = problem.has_moving_references() || crate::is_random(problem, controller);
-    let conditions = Conditions { noise: if paired { Noise::Independent } else { Noise::Off }, ..trial.conditions };
-    let quick = Trial { system: &system, conditions, rule: Rule::new(design, paired), depth: Depth::Quick, ..*trial };
-    let cases = ranges.nominal(LANES);
-    let changed: Vec<Case> =
-        cases[..quick.width()].iter().map(|case| Case { nominal: false, ..case.clone() }).collect();
+    let (cases, rule) = (ranges.nominal(LANES), Rule { exacting: true, ..Rule::new(design, false) });
+    let mut quick = Trial { system: &system, rule, depth: Depth::Quick, ..trial.quiet() };
+    let mut changed: Vec<Case> =
+        cases.iter().take(quick.width()).map(|it| Case { nominal: false, ..it.clone() }).collect();
+    // Runs without noise are the sharper test, but a law that was made for noise may not come to rest without it.
+    if !quick.all_pass(&changed) {
+        (quick.rule, quick.conditions) = (Rule::new(design, trial.rule.noisy), trial.conditions);
+        changed.truncate(quick.width());
+    }
+    let conditions = quick.conditions;
     let settles = |conditions| Trial { conditions, ..quick.clone() }.all_pass(&changed);
 
     let factors = |holds: &(dyn Fn(f64) -> bool + Sync)| {

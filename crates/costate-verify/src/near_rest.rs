@@ -2,7 +2,7 @@
 
 use costate_autodiff::LANES;
 use costate_controllers::Controller;
-use costate_controllers::closed_loop::{Conditions, Mismatch, Noise, Smooth};
+use costate_controllers::closed_loop::{Mismatch, Smooth};
 
 use crate::ascent::Derivatives;
 use crate::cases::Case;
@@ -10,7 +10,7 @@ use crate::search::Search;
 use crate::settling::SETTLED;
 use crate::trial::{Depth, Outcome, Trial};
 use crate::verdict::{Approach, Fault, Stability};
-use crate::{is_random, stability};
+use crate::{is_random, never_rests, stability};
 
 /// Within this of one, a spectral radius decides nothing.
 const MARGINAL: f64 = 1e-7;
@@ -20,24 +20,25 @@ const ON_LIMIT: f64 = 0.03;
 pub struct NearRest {
     pub derivatives: Derivatives,
     pub stability: Stability,
-    /// Empty if references move.
     pub runs: Vec<(Case, Outcome)>,
 }
 
 impl NearRest {
     pub fn new(&Search { trial, ranges }: &Search<'_>, controller: &Controller) -> Result<Self, Mismatch> {
-        let (problem, moving) = (trial.design.problem(), trial.design.problem().has_moving_references());
+        let (problem, moving) = (trial.design.problem(), never_rests(trial.design));
         let derivatives = Derivatives::new(problem, Smooth::new(problem, trial.design.sampled(), controller)?);
-        // Each rest point takes work of the cube of the loop's size, and many times that if references move.
+        // Each rest point takes work of the cube of the loop's size, and many times that if nothing rests.
         let affordable = 20_000_000 / derivatives.smooth.memory.end.pow(3) / if moving { 100 } else { 1 };
         let mut cases = ranges.at_rest(1 << affordable.clamp(2, if moving { 8 } else { 64 }).ilog2());
-        let radii = stability::growth(problem, &trial.rule, &derivatives, &cases);
+        let radii = stability::growth(&trial.rule, &derivatives, &cases);
 
         let random = is_random(problem, controller);
-        let mut quiet = Trial { conditions: Conditions { noise: Noise::Off, ..trial.conditions }, ..trial.clone() };
-        quiet.rule.paired = moving;
+        let quiet = trial.quiet();
         cases.iter_mut().for_each(|case| case.nominal &= !random);
-        let mut outcomes = if moving { Vec::new() } else { quiet.run(&cases) };
+        // A run from rest would be its own twin.
+        let push = |case: &Case, index| ranges.nudged(case, 2.5 * SETTLED, index);
+        let tried: Vec<Case> = cases.iter().map(|case| if moving { push(case, 0) } else { case.clone() }).collect();
+        let mut outcomes = quiet.run(&tried);
         for outcome in &mut outcomes {
             // Rest need not be a start, so its limits are not judged; and a law made for noise may chatter without it.
             outcome.breach = None;
@@ -46,10 +47,10 @@ impl NearRest {
 
         let (limits, quick) = (quiet.limits(), Trial { depth: Depth::Quick, ..quiet });
         let judge = |(index, (case, &spectral_radius)): (usize, (&Case, &f64))| {
-            let settled = outcomes.get(index).filter(|outcome| outcome.unsettled.is_none());
-            let kinked = spectral_radius > 1.0 && settled.is_some_and(|outcome| touches_a_limit(outcome, &limits));
+            let outcome = &outcomes[index];
+            let kinked = spectral_radius > 1.0 && outcome.unsettled.is_none() && touches_a_limit(outcome, &limits);
             let by_simulation = kinked || (spectral_radius - 1.0).abs() < MARGINAL;
-            let pushed = || (0..LANES).map(|index| ranges.nudged(case, 2.5 * SETTLED, index)).collect::<Vec<_>>();
+            let pushed = || (0..LANES).map(|index| push(case, index)).collect::<Vec<_>>();
             let stable = if by_simulation { quick.all_pass(&pushed()) } else { spectral_radius < 1.0 };
             Stability { stable, spectral_radius, by_simulation, at: case.describe(problem).split_off(case.rest.len()) }
         };
@@ -57,7 +58,7 @@ impl NearRest {
         let stability = judged
             .max_by(|a, b| b.stable.cmp(&a.stable).then(a.spectral_radius.total_cmp(&b.spectral_radius)))
             .expect("the middle references have a rest point");
-        Ok(Self { derivatives, stability, runs: cases.into_iter().zip(outcomes).collect() })
+        Ok(Self { derivatives, stability, runs: tried.into_iter().zip(outcomes).collect() })
     }
 }
 

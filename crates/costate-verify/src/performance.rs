@@ -7,10 +7,10 @@ use costate_controllers::{Controller, observer};
 use costate_plants::Objective;
 
 use crate::cases::{Case, Ranges, starts_of};
-use crate::mean_and_error;
 use crate::set_points::SetPoints;
 use crate::trial::{Outcome, Trial};
 use crate::verdict::{Comparison, Named, Optimum, Tracking};
+use crate::{mean_and_error, never_rests};
 
 /// Fresh starts from which the LQR is run, and from which the tracking error is measured.
 const COMPARED: usize = 128;
@@ -38,7 +38,7 @@ pub fn compare(trial: &Trial<'_>, lqr: &ClosedLoop, fresh: &[(Case, Outcome)]) -
 
 pub fn tracking(trial: &Trial<'_>, lqr: Option<&ClosedLoop>, fresh: &[(Case, Outcome)]) -> Vec<Named<Tracking>> {
     let problem = trial.design.problem();
-    if !problem.has_moving_references() {
+    if !never_rests(trial.design) {
         return Vec::new();
     }
     let starts = starts_of(fresh.iter().take(TRACKED).map(|(case, _)| case));

@@ -27,6 +27,12 @@ impl Findings {
         self.runs.iter().filter(|(_, outcome)| outcome.fault().is_some())
     }
 
+    /// Adds starts that are not fresh ones.
+    pub fn extend(&mut self, more: Self) {
+        self.runs.extend(more.runs);
+        self.nudged += more.nudged;
+    }
+
     pub fn is_clean(&self) -> bool {
         self.failures().next().is_none()
     }

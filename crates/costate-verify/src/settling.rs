@@ -1,7 +1,7 @@
 //! What it means for a run to settle.
 //!
 //! A run is watched in windows of a quarter horizon for four horizons, and then for one longer window, in which it
-//! must *stay*. On a steady plant its distance from rest counts. Under noise or moving references, its distance from
+//! must *stay*. On a steady plant its distance from rest counts. If it can never rest, its distance from
 //! a *twin* counts, which starts at rest and meets the same noise and references.
 
 use std::f64::consts::FRAC_PI_4;
@@ -13,6 +13,7 @@ use costate_plants::Problem;
 
 use crate::cases::Case;
 use crate::verdict::Fault;
+use crate::{never_rests, roams};
 
 type Doubles = Lanes<f64>;
 
@@ -22,6 +23,9 @@ const CALM: f64 = 1e-3;
 pub const STILL: f64 = 1e-4;
 /// A run this many scales away is given up.
 const LOST: f64 = 1e6;
+
+/// Twins that never meet without noise are on a limit cycle, if a step costs more than this share of a typical one.
+const CYCLE_COST: f64 = 1e-2;
 
 /// Follows sixteen runs through one window.
 pub struct Window {
@@ -98,16 +102,20 @@ impl Stretch {
 /// Decides whether runs settle.
 #[derive(Clone)]
 pub struct Rule<'a> {
-    design: &'a Design,
+    pub design: &'a Design,
     /// Whether runs are compared with twins.
     pub paired: bool,
+    /// Whether noise is on.
+    pub noisy: bool,
+    /// Whether a run must meet its twin, whatever it costs.
+    pub exacting: bool,
     pub scales: Vec<f64>,
     /// Per state, in scales, how far from rest it may come to a standstill on a plant that is not the nominal one.
     pub leeway: Vec<f64>,
 }
 
 impl<'a> Rule<'a> {
-    pub fn new(design: &'a Design, paired: bool) -> Self {
+    pub fn new(design: &'a Design, noisy: bool) -> Self {
         let problem = design.problem();
         let rest = design.rest(&crate::middle_references(problem));
         // No controller can hold a state closer than single precision lets it see.
@@ -116,7 +124,12 @@ impl<'a> Rule<'a> {
         let leeway = problem.states.iter().zip(&scales);
         let leeway =
             leeway.map(|(state, scale)| if state.angle { (FRAC_PI_4 / scale).min(1.0) } else { 1.0 }).collect();
-        Self { design, paired, scales, leeway }
+        Self { design, paired: noisy || never_rests(design), noisy, exacting: false, scales, leeway }
+    }
+
+    /// The same rule for runs without noise.
+    pub fn quiet(&self) -> Self {
+        Self { paired: never_rests(self.design), noisy: false, ..self.clone() }
     }
 
     /// Steps in a window.
@@ -128,6 +141,8 @@ impl<'a> Rule<'a> {
     /// The steps at which windows end.
     pub fn checkpoints(&self) -> impl Iterator<Item = usize> {
         let (window, deadline) = (self.window(), 4 * self.design.problem().horizon);
+        // Telling growth from chance takes its sixteen windows, however short the horizon.
+        let deadline = if self.paired { deadline.max(16 * window) } else { deadline };
         let whole = (deadline / window).max(1);
         (1..whole).map(move |count| count * window).chain([deadline, deadline + 2 * window])
     }
@@ -154,14 +169,18 @@ impl<'a> Rule<'a> {
                 (stretch.motion, stretch.liveliest) = (high - low, index);
             }
         }
+        if costs[1] > 4.0 * costs[0].abs() {
+            // It is the twin that has gone astray.
+            stretch.distance = stretch.distance.min(LOST);
+        }
         stretch
     }
 
     /// Whether a run has settled so well that it need not be followed further.
     pub fn is_calm(&self, history: &[Stretch]) -> bool {
         let last = history[history.len() - 1];
-        let falling = matches!(history, [.., before, _] if last.costs[0] <= before.costs[0]);
-        let bounded = !self.paired || falling || last.costs[0] <= self.design.cost_scale();
+        let rising = history[history.len().saturating_sub(4)..].is_sorted_by_key(|stretch| stretch.costs[0]);
+        let bounded = !self.paired || !rising || last.costs[0] <= self.design.cost_scale();
         bounded && (last.distance <= CALM || (last.motion <= STILL && last.excess <= 1.0))
     }
 
@@ -170,26 +189,30 @@ impl<'a> Rule<'a> {
         let (last, middle) = (history[history.len() - 1], history[history.len() / 2]);
         let name = |index: usize| self.design.problem().states[index].name.clone();
         let (state, distance) = (name(last.farthest), self.allowed(last.farthest, case) * last.excess);
+        let moving =
+            Fault::KeepsMoving { state: name(last.liveliest), swing: last.motion * self.scales[last.liveliest] };
+        // Within the band around rest, a run may move by twice its radius.
+        let lively = last.motion > 2.0 * SETTLED;
+        // Noise, or a free state that falls out of step, may keep a sound run apart from its twin.
+        let should_meet = !self.noisy && !roams(self.design);
         if last.distance > LOST {
             Some(Fault::RunsAway { state })
         } else if last.poisoned {
             Some(Fault::NotANumber)
         } else if self.paired && self.keeps_growing(history) {
             Some(Fault::CostGrows)
-        } else if self.paired {
-            (last.excess > 1.0 && self.costs_more_than_twin(history)).then_some(Fault::Remembers { state, distance })
         } else if last.excess <= 1.0 {
-            // Within the band around rest, a run may move by twice its radius.
-            let swing = last.motion * self.scales[last.liveliest];
-            (last.motion > 2.0 * SETTLED).then(|| Fault::KeepsMoving { state: name(last.liveliest), swing })
+            lively.then_some(moving)
+        } else if self.paired && ((self.exacting && should_meet) || self.costs_more_than_twin(history)) {
+            Some(Fault::Remembers { state, distance })
+        } else if self.paired {
+            (lively && should_meet && last.costs[0] > CYCLE_COST * self.design.cost_scale()).then_some(moving)
         } else if last.distance < 0.8 * middle.distance {
             Some(Fault::Slow { state, distance })
         } else if last.distance > 1.5 * middle.distance.max(2.0) {
             Some(Fault::RunsAway { state })
-        } else if last.motion <= SETTLED {
-            Some(Fault::Stuck { state, distance })
         } else {
-            Some(Fault::KeepsMoving { state: name(last.liveliest), swing: last.motion * self.scales[last.liveliest] })
+            Some(if lively { moving } else { Fault::Stuck { state, distance } })
         }
     }
 
@@ -198,13 +221,15 @@ impl<'a> Rule<'a> {
         self.scales[state] * if case.nominal || self.paired { SETTLED } else { self.leeway[state] }
     }
 
-    /// Whether the cost has grown large, and either without a pause or far beyond what chance explains.
+    /// Whether the cost has grown large without a pause, or vast after a quiet first half.
     fn keeps_growing(&self, history: &[Stretch]) -> bool {
-        let costs: Vec<f64> = history.iter().map(|stretch| stretch.costs[0]).collect();
-        let ((early, late), last) = (costs.split_at(costs.len() / 2), costs[costs.len() - 1]);
-        let steadily = late.len() >= 8 && late.is_sorted() && last > 2.0 * late[0];
-        let suddenly = early.len() >= 8 && early.iter().all(|cost| last > 25.0 * cost.abs());
-        last > self.design.cost_scale() && (steadily || suddenly)
+        let costs: Vec<f64> = history.iter().map(|stretch| stretch.costs[0] / self.design.cost_scale()).collect();
+        let (half, last) = (costs.len() / 2, costs[costs.len() - 1]);
+        // Under noise, it takes a longer rise to rule out chance.
+        let steadily =
+            last > 1.0 && last > 2.0 * costs[half] && costs[if self.noisy { half / 2 } else { half }..].is_sorted();
+        let suddenly = last > 1e3 && costs[..half].iter().all(|cost| last > 25.0 * cost.abs());
+        half >= 8 && (steadily || suddenly)
     }
 
     /// Whether, in most of the later windows, the run costs more than its twin does, by more than chance explains.

@@ -9,35 +9,44 @@ use nalgebra::DMatrix;
 use crate::ascent::Derivatives;
 use crate::cases::Case;
 use crate::settling::{Rule, STILL};
+use crate::{never_rests, roams};
 
 type Matrix = DMatrix<f64>;
 
-/// The most steps over which Jacobians are multiplied, where references move.
+/// The most steps over which Jacobians are multiplied where nothing rests, and the most multiplications in that.
 const MOST_FACTORS: usize = 1_000;
+const MOST_WORK: usize = 1_000_000_000;
 /// A mode this close to neither moving nor showing in the states is taken to do neither.
 const NEUTRAL: f64 = 1e-7;
 
 /// Per case, by how much a small push away from rest grows in each step, in the long run.
-pub fn growth(problem: &Problem, rule: &Rule<'_>, derivatives: &Derivatives, cases: &[Case]) -> Vec<f64> {
+pub fn growth(rule: &Rule<'_>, derivatives: &Derivatives, cases: &[Case]) -> Vec<f64> {
+    let (problem, roaming) = (rule.design.problem(), roams(rule.design));
     let (size, varying) = (derivatives.smooth.step.inputs(), derivatives.smooth.memory.end);
     let mut local = Local::from_halves(&derivatives.halves, derivatives.smooth.step.outputs().len());
     let units: Vec<f64> = (0..varying).map(|index| rule.scales.get(index).copied().unwrap_or(1.0)).collect();
-    let steps = if problem.has_moving_references() { problem.horizon.min(MOST_FACTORS) } else { 1 };
+    let affordable = (MOST_WORK / varying.pow(3)).clamp(10, MOST_FACTORS);
+    let steps = if never_rests(rule.design) { problem.horizon.min(affordable) } else { 1 };
+    // A push leaves a roaming state out of step for good, so it counts as a signal from outside.
+    let drives = |index: usize| roaming && problem.states.get(index).is_some_and(|state| state.free);
     let growth = |mut point: Vec<f64>| {
         let (mut product, mut factors) = (Matrix::identity(varying, varying), 0);
         while factors < steps && (1e-100..1e100).contains(&product.amax()) {
-            let scaled = |row: usize, column: usize, entry: f64| entry * units[column] / units[row];
+            let scaled = |row: usize, column: usize, entry: f64| {
+                if drives(column) { 0.0 } else { entry * units[column] / units[row] }
+            };
             product = jacobian(&mut local, &point, &units).map_with_location(scaled) * product;
             point = local.values(&point)[..size].to_vec();
             factors += 1;
         }
         spectral_radius(&visible(problem, product)).powf(1.0 / factors as f64).finite_or(f64::INFINITY)
     };
-    cases.chunks(LANES).flat_map(|cases| resting_points(problem, rule, derivatives, cases)).map(growth).collect()
+    cases.chunks(LANES).flat_map(|cases| resting_points(rule, derivatives, cases)).map(growth).collect()
 }
 
 /// Where the loop stands still when it starts at rest. If it does not: at rest, once its memory has filled.
-fn resting_points(problem: &Problem, rule: &Rule<'_>, derivatives: &Derivatives, cases: &[Case]) -> Vec<Vec<f64>> {
+fn resting_points(rule: &Rule<'_>, derivatives: &Derivatives, cases: &[Case]) -> Vec<Vec<f64>> {
+    let problem = rule.design.problem();
     let (mut machine, mut variables) = (derivatives.machine.clone(), derivatives.variables(cases));
     let mut advance = |variables: &mut Vec<_>, steps: usize| {
         for _ in 0..steps {
@@ -46,9 +55,9 @@ fn resting_points(problem: &Problem, rule: &Rule<'_>, derivatives: &Derivatives,
             variables.copy_from_slice(next);
         }
     };
-    advance(&mut variables, if problem.has_moving_references() { problem.horizon } else { 3 });
+    advance(&mut variables, if never_rests(rule.design) { problem.horizon } else { 3 });
     let mut points: Vec<_> = (0..cases.len()).map(|lane| unpacked(&variables, lane)).collect();
-    let mut moving: Vec<usize> = (0..cases.len()).filter(|_| !problem.has_moving_references()).collect();
+    let mut moving: Vec<usize> = (0..cases.len()).filter(|_| !never_rests(rule.design)).collect();
     for _ in rule.checkpoints() {
         if moving.is_empty() {
             break;
@@ -108,6 +117,9 @@ fn visible(problem: &Problem, matrix: Matrix) -> Matrix {
     // A free state and its estimate may shift together, which no resting state notices. Such modes are projected out.
     let hidden = kept.len() - resting;
     for _ in 0..hidden {
+        if (spectral_radius(&matrix) - 1.0).abs() > 1e-4 {
+            break;
+        }
         let motion = (&matrix - Matrix::identity(kept.len(), kept.len())).columns(resting, hidden).into_owned();
         let found = motion.norm().is_finite().then(|| motion.try_svd(false, true, f64::EPSILON, 1_000)).flatten();
         let neutral = found.filter(|svd| svd.singular_values[hidden - 1] < NEUTRAL).and_then(|svd| svd.v_t);

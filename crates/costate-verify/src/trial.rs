@@ -59,9 +59,14 @@ pub struct Trial<'a> {
 impl<'a> Trial<'a> {
     /// A full trial of the problem as stated.
     pub fn new(&Ranges { design, seed, plant_changed, .. }: &Ranges<'a>, system: &'a ClosedLoop) -> Self {
-        let rule = Rule::new(design, system.is_noisy() || design.problem().has_moving_references());
+        let rule = Rule::new(design, system.is_noisy());
         let conditions = Conditions { seed, ..Conditions::default() };
         Self { design, system, conditions, rule, depth: Depth::Full, knows_rest: !plant_changed }
+    }
+
+    /// The same trial without noise.
+    pub fn quiet(&self) -> Self {
+        Self { conditions: Conditions { noise: Noise::Off, ..self.conditions }, rule: self.rule.quiet(), ..*self }
     }
 
     /// The limits on states and expressions, then on the commands, then on their rates.
@@ -94,8 +99,8 @@ impl<'a> Trial<'a> {
         let (problem, rule, stride) = (self.design.problem(), &self.rule, LANES / self.width());
         let lanes: Vec<Case> =
             cases.iter().flat_map(|case| [case.clone(), rule.twin(case)].into_iter().take(stride)).collect();
-        let shared = rule.paired && self.conditions.noise != Noise::Off;
-        let conditions = if shared { Conditions { noise: Noise::Paired, ..self.conditions } } else { self.conditions };
+        let conditions =
+            if rule.noisy { Conditions { noise: Noise::Paired, ..self.conditions } } else { self.conditions };
         // Not the stream that drew the start.
         let mut block = self.system.block(&starts_of(&lanes), &conditions, cases[0].number ^ 1 << 62);
 

@@ -33,10 +33,12 @@ pub struct Verdict {
     pub limits: Vec<Approach>,
     /// How far the plant may differ. Measured only for a controller that passes.
     pub margins: Option<Margins>,
-    /// Where references move, the error of each state that the cost weighs.
+    /// Where the loop never rests, the error of each state that the cost weighs.
     pub tracking: Vec<Named<Tracking>>,
     /// For a problem with an ideal, the Kullback-Leibler divergence from it per step.
     pub kl_rate: Option<Estimate>,
+    /// The same for [`Settings::baseline`](crate::Settings::baseline).
+    pub lqr_kl_rate: Option<Estimate>,
     /// For a fitted model, how much of the closed loop lies outside its data.
     pub outside_data: Option<OutsideData>,
     /// For a controller that learns: how it fares on changed plants. The caller fills this from [`adaptation`](crate::adaptation).
@@ -126,7 +128,7 @@ pub enum Fault {
     Slow { state: String, distance: f64 },
     #[error("the cost per step keeps growing")]
     CostGrows,
-    #[error("after four horizons it costs more than a run from rest, and `{state}` is {} from that run's", short(*.distance))]
+    #[error("`{state}` is still {} from where a run from rest has it after four horizons, and at a higher cost", short(*.distance))]
     Remembers { state: String, distance: f64 },
     #[error("{name} reaches {}, outside its limits {}", *.value as f32, range(*.limits))]
     Limit { name: String, value: f64, limits: Interval },

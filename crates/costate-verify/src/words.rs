@@ -9,13 +9,19 @@ use crate::verdict::{Fault, Named, Optimum, Verdict};
 /// What a verdict that passes does, and does not, show.
 pub const CAVEAT: &str =
     "This is evidence from simulating the model, not a proof, and it is only as good as the model.";
-/// The most failing starts named in the causes, and the most entries in a line of the summary.
+/// The most failing starts named in the causes, the most values in them unless there is only one, and the most
+/// entries in a list.
 const MOST_NAMED: usize = 3;
+const MOST_VALUES: usize = 18;
 const MOST_LISTED: usize = 6;
 
 /// A number to four significant digits.
 pub fn short(value: f64) -> String {
-    let rounded = format!("{value:.3e}").parse().unwrap_or(value) + 0.0;
+    rounded(value, 4)
+}
+
+fn rounded(value: f64, digits: usize) -> String {
+    let rounded = format!("{value:.*e}", digits - 1).parse().unwrap_or(value) + 0.0;
     if rounded == 0.0 || (1e-4..1e7).contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:e}") }
 }
 
@@ -38,9 +44,13 @@ pub fn factors(Interval { low, high }: Interval) -> String {
     format!("×{} to ×{high}", short((low * 100.0).round() / 100.0))
 }
 
-/// Values under their names, with the digits that it takes to try them again.
+/// Values under their names, to five significant digits.
 pub fn assignments(values: &[Named<f64>]) -> String {
-    values.iter().map(|Named { name, value }| format!("`{name}` = {}", *value as f32)).collect::<Vec<_>>().join(", ")
+    values.iter().map(assignment).collect::<Vec<_>>().join(", ")
+}
+
+fn assignment(Named { name, value }: &Named<f64>) -> String {
+    format!("`{name}` = {}", rounded(*value, 5))
 }
 
 /// A mean cost, which is infinite if a run was lost, and not a number if there were no runs.
@@ -80,12 +90,13 @@ impl Verdict {
             };
             causes.push(format!("The loop is unstable at rest{at}: {why}."));
         }
-        let named = self.failures.iter().take(MOST_NAMED);
+        let room = MOST_VALUES / self.failures.first().map_or(1, |failure| failure.start.len());
+        let named = self.failures.iter().take(room.clamp(1, MOST_NAMED));
         causes.extend(named.map(|failure| format!("From {}: {}.", assignments(&failure.start), failure.fault)));
         if !self.recoverable.is_empty() {
             let ranges = self.recoverable.iter().map(|Named { name, value }| format!("`{name}` in {}", range(*value)));
-            causes
-                .push(format!("The controller does pass from starts with {}.", ranges.collect::<Vec<_>>().join(", ")));
+            let alike = if ranges.len() > MOST_LISTED { " narrowed alike" } else { "" };
+            causes.push(format!("The controller does pass from starts with {}{alike}.", listed(ranges)));
         }
         let all =
             |kind: fn(&Fault) -> bool| !self.failures.is_empty() && self.failures.iter().all(|it| kind(&it.fault));
@@ -111,7 +122,7 @@ impl Verdict {
         let largest = self.evidence.largest_offset.map(|index| &self.offsets[index]);
         let offset = largest.map(|Named { name, value }| format!("; largest offset {} in `{name}`", short(*value)));
         add("At rest", radius + &offset.unwrap_or_default());
-        if self.cost.is_finite() {
+        if self.cost.is_finite() && self.kl_rate.is_none() {
             add("Cost", format!("{} over the horizon, on average", short(self.cost)));
         }
         if let Some(lqr) = &self.lqr {
@@ -132,7 +143,10 @@ impl Verdict {
             Optimum::Skipped { .. } => {}
         }
         if let Some(rate) = &self.kl_rate {
-            add("KL rate", format!("{:.4} per step, standard error {:.4}", rate.value, rate.standard_error));
+            let theirs =
+                self.lqr_kl_rate.as_ref().map(|rate| format!("; the linearised design has {}", mean_cost(rate.value)));
+            let ours = format!("{:.4} per step, standard error {:.4}", rate.value, rate.standard_error);
+            add("KL rate", ours + &theirs.unwrap_or_default());
         }
         if !self.tracking.is_empty() {
             let errors = self.tracking.iter().map(|Named { name, value }| format!("`{name}` {}", short(value.error)));
@@ -144,7 +158,7 @@ impl Verdict {
         }
         if !self.limits.is_empty() {
             let reached =
-                self.limits.iter().map(|it| format!("{} {} of {}", it.name, range(it.reached), range(it.limits)));
+                self.limits.iter().map(|it| format!("{} spans {} of {}", it.name, range(it.reached), range(it.limits)));
             add("Limits", listed(reached));
         }
         if let Some(margins) = &self.margins {

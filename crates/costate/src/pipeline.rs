@@ -98,10 +98,18 @@ pub fn train_observed(
 }
 
 impl Trained {
-    /// Gives the verdict on the controller as it will be exported.
+    /// Gives the verdict on the controller as it will be exported. An adaptive one is tried on changed plants too.
     pub fn check(self) -> Result<Checked, Error> {
-        let settings = Settings { seed: self.options.seed, ..Settings::default() };
-        let verdict = costate_verify::check(&self.design, &self.controller, &settings)?;
+        let Self { design, controller, options: Options { seed, effort, .. }, .. } = &self;
+        let baseline = controller.randomised.as_ref().and_then(|_| costate_fpd::linearised(design).ok());
+        let mut verdict =
+            costate_verify::check(design, controller, &Settings { seed: *seed, baseline, ..Settings::default() })?;
+        if let Some(frozen) = self.frozen.as_ref().filter(|_| verdict.passed()) {
+            // Half the effort comes close enough for a comparison.
+            let budget = automatic::Options { seed: *seed, effort: effort / 2.0 };
+            let retrain = |changed: &Design| automatic::train(changed, &budget, &mut |_| {}).controller;
+            verdict.adaptation = costate_verify::adaptation(design, [controller, frozen], &retrain, *seed)?;
+        }
         Ok(Checked { trained: self, verdict })
     }
 }

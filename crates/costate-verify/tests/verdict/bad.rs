@@ -149,3 +149,21 @@ fn falls_ever_farther_behind_a_moving_reference() {
 fn a_controller_for_another_plant_is_refused() {
     assert!(check(&design(MASS), &design(LAG).linear(), &Settings::default()).is_err());
 }
+
+#[test]
+fn a_limit_cycle_around_a_moving_reference_even_if_every_run_ends_in_it() {
+    let text = format!("{MASS}r = '-0.1*r'\n[references]\nr = {{ range = [-1, 1] }}").replace("x^2", "(x - r)^2");
+    let design = design(&text);
+    let cycling = planted(&design, 0, |z| vec![z[2] - z[0] - z[1] * (z[0].square() + z[1].square() - 0.5).tanh()]);
+    assert!(matches!(fails(&design, &cycling).1, Fault::KeepsMoving { .. }));
+}
+
+#[test]
+fn is_lost_to_noise_that_it_cannot_always_answer() {
+    // Beyond ±1 nothing brings it back, and noise takes it there now and then.
+    let text =
+        LAG.replace("a = 0.9", "a = 2").replace("[-1, 1]", "[-0.5, 0.5]").replace("u = {}", "u = { limits = [-1, 1] }");
+    let design = design(&format!("{text}[noise]\nx = '0.25'"));
+    let (verdict, fault) = fails(&design, &design.linear());
+    assert!(verdict.stability.stable && matches!(fault, Fault::RunsAway { .. } | Fault::CostGrows), "{fault}");
+}

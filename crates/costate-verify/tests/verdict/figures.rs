@@ -90,6 +90,8 @@ fn tracking_error_behind_a_ramp() {
     let verdict = passes(&design, &planted(&design, 0, |z| vec![(z[1] - z[0]) * 0.25]));
     assert!((verdict.tracking[0].value.error - 0.04).abs() < 1e-5, "{verdict}");
     assert!((verdict.stability.spectral_radius - 0.75).abs() < 1e-9);
+    // z^d (z − 1) + 0.25 is stable up to d = 5, and the next delay tried after 4 is 6.
+    assert_eq!(verdict.margins.unwrap().delay_steps, 4);
 }
 
 #[test]

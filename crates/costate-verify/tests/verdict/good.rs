@@ -19,7 +19,12 @@ fn with_delay_and_rate() {
 
 #[test]
 fn with_noise_larger_than_the_start_range() {
-    lqr_passes(&format!("{MASS}[noise]\nx = '0.5'\nv = '0.2'").replace("limits = [-5, 5]", ""));
+    let design =
+        design(&format!("{MASS}[noise]\nx = '2'\nv = '0.2'").replace("limits = [-5, 5]", "").replace("100", "30"));
+    for seed in 0..8 {
+        let verdict = check(&design, &design.linear(), &Settings { seed, ..Settings::default() }).unwrap();
+        assert!(verdict.passed(), "{:?}", verdict.causes());
+    }
 }
 
 #[test]
@@ -87,4 +92,15 @@ fn the_verdict_is_the_same_on_any_number_of_threads() {
         format!("{:?}", pool.install(|| check(&design, &design.linear(), &Settings::default())))
     };
     assert_eq!(on(1), on(3));
+}
+
+#[test]
+fn a_free_state_that_shakes_the_others() {
+    let text =
+        MASS.replace("x^2 + v^2", "(v - 3)^2").replace("x = { start = [-1, 1]", "x = { start = [-1, 1], free = true");
+    let design = design(&text.replace("v = \"u\"", "v = \"u + 0.5*sin(4*x)\""));
+    let verdict = passes(&design, &planted(&design, 0, |z| vec![(z[1] - 3.0) * -1.0]));
+    // The ripple is 0.5 / |12i + 1| in amplitude.
+    assert!((verdict.tracking[0].value.error / (0.5 / 290_f64.sqrt()) - 1.0).abs() < 0.1, "{verdict}");
+    assert!(!judge(&design, &planted(&design, 0, |z| vec![(z[1] - 3.0).tanh() * 0.1])).passed());
 }

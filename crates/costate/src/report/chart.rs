@@ -34,6 +34,8 @@ pub enum Mark {
     Dots,
     /// A cross at each point.
     Crosses,
+    /// A broad line, which still shows where another runs on top of it.
+    Band,
 }
 
 #[derive(Clone, Debug)]
@@ -103,7 +105,7 @@ impl Chart {
         for Series { colour, label, mark, .. } in &self.series {
             if !listed.contains(&label.as_str()) {
                 listed.push(label);
-                let sign = ["━", "╍", "●", "✕"][*mark as usize];
+                let sign = ["━", "╍", "●", "✕", "▬"][*mark as usize];
                 let _ = write!(legend, "<span><b style=\"color:{}\">{sign}</b> {}</span>", css(*colour), escape(label));
             }
         }
@@ -139,7 +141,7 @@ impl Chart {
             116
         });
         let mut chart = chart.build_cartesian_2d(across.clone(), up.clone())?;
-        let height = |y: &f64| if self.logarithmic { short(10_f64.powf(*y)) } else { tick(*y, &up) };
+        let height = |y: &f64| if self.logarithmic { power(*y, &up) } else { tick(*y, &up) };
         (chart.configure_mesh().disable_x_mesh().max_light_lines(0).bold_line_style(BLACK.mix(0.1)))
             .x_labels(7)
             .y_labels(7)
@@ -171,8 +173,9 @@ impl Chart {
                 let shown = stretch.iter().copied().filter(inside);
                 let line = stretch.iter().map(|&(x, y)| (x, y.clamp(up.start, up.end)));
                 match mark {
-                    Mark::Line | Mark::Dashes if stretch.len() < 2 => continue,
+                    Mark::Line | Mark::Dashes | Mark::Band if stretch.len() < 2 => continue,
                     Mark::Line => chart.draw_series(LineSeries::new(line, pen))?,
+                    Mark::Band => chart.draw_series(LineSeries::new(line, colour.mix(0.6).stroke_width(8)))?,
                     Mark::Dashes => chart.draw_series(DashedLineSeries::new(line, 14, 8, colour.stroke_width(2)))?,
                     Mark::Dots => chart.draw_series(shown.map(|at| Circle::new(at, 4, colour.mix(0.6).filled())))?,
                     Mark::Crosses => chart.draw_series(shown.map(|at| Cross::new(at, 7, pen)))?,
@@ -197,6 +200,12 @@ fn tick(value: f64, axis: &Range<f64>) -> String {
     let decimals = 2 - (axis.end - axis.start).log10().floor() as i32;
     let rounded: f64 = format!("{:.0}e{}", value * 10_f64.powi(decimals), -decimals).parse().unwrap_or(value);
     if (-3..=5).contains(&decimals) || rounded == 0.0 { (rounded + 0.0).to_string() } else { format!("{rounded:e}") }
+}
+
+/// A tick on a logarithmic axis.
+fn power(exponent: f64, axis: &Range<f64>) -> String {
+    let value = 10_f64.powf(exponent);
+    tick(value, &(0.0..value * 10.0 * (axis.end - axis.start).min(1.0)))
 }
 
 /// From blue at zero through white to red at one.

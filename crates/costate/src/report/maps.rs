@@ -53,7 +53,7 @@ pub(super) fn add_law(page: &mut Page, design: &Design, loops: &Loops) {
             shares().map(|share| place(along, share)).zip(commands)
         };
         let chart = Chart::new(name, &problem.states[along].name, "");
-        let chart = loops.lqr.iter().fold(chart, |chart, lqr| chart.with(Mark::Line, ORANGE, "LQR", curve(lqr)));
+        let chart = loops.lqr.iter().fold(chart, |chart, lqr| chart.with(Mark::Band, ORANGE, "LQR", curve(lqr)));
         charts.push(chart.with(Mark::Line, BLUE, "controller", curve(&loops.own)));
     }
     page.heading("The law")

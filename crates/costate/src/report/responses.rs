@@ -22,7 +22,7 @@ pub(super) fn add(page: &mut Page, report: &Report<'_>, loops: &Loops) {
     let steps = problem.horizon * if report.verdict.passed() { 1 } else { 2 };
     let record = |system: &ClosedLoop| {
         let starts = std::slice::from_ref(start);
-        system.record(starts, steps, steps.div_ceil(MOST_POINTS), &Conditions::default()).swap_remove(0)
+        system.record(starts, steps + 1, steps.div_ceil(MOST_POINTS), &Conditions::default()).swap_remove(0)
     };
     let (own, lqr) = rayon::join(|| record(&loops.own), || loops.lqr.as_ref().map(record));
     let rest: Vec<Vec<f64>> = own.references.iter().map(|reference| design.rest_map().evaluate(reference)).collect();
@@ -41,7 +41,7 @@ pub(super) fn add(page: &mut Page, report: &Report<'_>, loops: &Loops) {
             chart = chart.with(Mark::Dashes, RED, "limit", [(0.0, end), (times().next_back().unwrap_or(0.0), end)]);
         }
         let theirs =
-            lqr.iter().fold(chart, |chart, lqr| chart.with(Mark::Line, ORANGE, "LQR", series(rows(lqr), index)));
+            lqr.iter().fold(chart, |chart, lqr| chart.with(Mark::Band, ORANGE, "LQR", series(rows(lqr), index)));
         theirs.with(Mark::Line, BLUE, "controller", series(rows(&own), index))
     };
     let state = |index: usize| {

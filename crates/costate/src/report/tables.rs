@@ -11,6 +11,10 @@ pub(super) fn add(page: &mut Page, &Report { design, verdict, .. }: &Report<'_>)
         let rows = verdict.failures.iter().map(|failure| [assignments(&failure.start), failure.fault.to_string()]);
         page.heading("Starts that fail").table(&["From", "What happens"], rows);
     }
+    if !verdict.recoverable.is_empty() {
+        let rows = verdict.recoverable.iter().map(|Named { name, value }| [format!("`{name}`"), range(*value)]);
+        page.heading("A start range that passes").table(&["State", "Narrowed to"], rows);
+    }
     if !verdict.tracking.is_empty() {
         let rows = verdict.tracking.iter().map(|Named { name, value }| {
             [format!("`{name}`"), short(value.error), value.lqr_error.map(short).unwrap_or_default()]

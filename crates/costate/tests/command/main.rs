@@ -3,6 +3,7 @@
 mod cases;
 mod files;
 mod jobs;
+mod report;
 mod runs;
 
 use std::path::PathBuf;

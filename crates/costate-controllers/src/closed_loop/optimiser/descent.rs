@@ -24,6 +24,8 @@ pub(super) struct Descent<'a> {
     pub end: &'a [Doubles],
     pub best: Path,
     pub trial: Path,
+    /// How many have been done.
+    pub iterations: usize,
 }
 
 impl Descent<'_> {
@@ -45,6 +47,7 @@ impl Descent<'_> {
     pub fn descend(&mut self, iterations: usize, negligible: f64) -> Doubles {
         let (zero, mut damping, mut missed) = (Doubles::default(), Doubles::splat(1e-6), Doubles::default());
         for _ in 0..iterations {
+            self.iterations += 1;
             let (expected, old) = (self.sweep.run(&self.best.rows, self.end, damping), self.best.cost);
             for size in STEP_SIZES {
                 vectorised!(_ => {

@@ -66,7 +66,7 @@ impl<'a> Optimiser<'a> {
         let stage = Stage::new(design);
         let work = problem.horizon
             * (stage.expansion.nodes().len() + 2 * size * stage.slopes.len() + shape.controls * size * size + 1_000);
-        Ok(Self { design, stage, iterations: (BUDGET / work).clamp(4, 48) })
+        Ok(Self { design, stage, iterations: (BUDGET / work).clamp(4, 160) })
     }
 
     /// From one to sixteen starts with nominal parameters, over the horizon.
@@ -80,14 +80,17 @@ impl<'a> Optimiser<'a> {
             end: &own.rows[horizon * width..],
             best: own.clone(),
             trial: own.clone(),
+            iterations: 0,
         };
         let before = descent.reprice(1.0);
         let negligible = TOLERANCE * self.cost_above_rest(starts, before);
         let stages = if self.stage.has_penalties() { &STRICTNESS[..] } else { &[1.0] };
         let mut expected = Doubles::default();
-        for &strictness in stages {
+        for (done, &strictness) in stages.iter().enumerate() {
             descent.reprice(strictness);
-            expected = descent.descend(self.iterations.div_ceil(stages.len()).max(3), negligible);
+            // A stage may use half of what is left, and the last one all of it.
+            let left = self.iterations.saturating_sub(descent.iterations);
+            expected = descent.descend(if done + 1 < stages.len() { left / 2 } else { left }.max(3), negligible);
         }
 
         let result = |lane: usize| {
