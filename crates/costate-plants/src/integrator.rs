@@ -27,6 +27,14 @@ impl Method {
     /// of `[moving, held]`.
     pub fn substep(self, derivatives: &Tape) -> Tape {
         Tape::trace(derivatives.inputs() + 1, |graph, inputs| {
+            let changes = graph.call(&self.change(derivatives), &[inputs]);
+            inputs.iter().zip(changes).map(|(&value, change)| value + change).collect()
+        })
+    }
+
+    /// Like [`Method::substep`], but it gives how much the variables change.
+    pub(crate) fn change(self, derivatives: &Tape) -> Tape {
+        Tape::trace(derivatives.inputs() + 1, |graph, inputs| {
             let (x, rest) = inputs.split_at(derivatives.outputs().len());
             let (held, h) = (&rest[..rest.len() - 1], rest[rest.len() - 1]);
             let slope = |x: &[_]| graph.call(derivatives, &[x, held]);
@@ -48,8 +56,7 @@ fn runge_kutta<N: Number>(x: &[N], h: N, slope: impl Fn(&[N]) -> Vec<N>) -> Vec<
     let k2 = slope(&moved(x, h * 0.5, &k1));
     let k3 = slope(&moved(x, h * 0.5, &k2));
     let k4 = slope(&moved(x, h, &k3));
-    let sum: Vec<N> = (0..x.len()).map(|i| (k1[i] + k4[i]) + (k2[i] + k3[i]) * 2.0).collect();
-    moved(x, h / 6.0, &sum)
+    (0..x.len()).map(|i| ((k1[i] + k4[i]) + (k2[i] + k3[i]) * 2.0) * (h / 6.0)).collect()
 }
 
 fn rosenbrock<N: Number>(x: &[N], h: N, mut jacobian: Vec<Vec<N>>, slope: impl Fn(&[N]) -> Vec<N>) -> Vec<N> {
@@ -65,5 +72,5 @@ fn rosenbrock<N: Number>(x: &[N], h: N, mut jacobian: Vec<Vec<N>>, slope: impl F
     let k3 = matrix.solve(moved(&slope(&third), per_time, &gap));
     let fourth = moved(&third, one, &k3);
     let k4 = matrix.solve(moved(&slope(&fourth), per_time, &moved(&gap, one * (-8.0 / 3.0), &k3)));
-    moved(&fourth, one, &k4)
+    (0..x.len()).map(|i| k1[i] * 2.0 + k3[i] + k4[i]).collect()
 }

@@ -16,6 +16,8 @@ const MOST_CHOSEN_SUBSTEPS: usize = 256;
 pub struct Sampled {
     /// From the problem's signals to the next states, followed by the next references. It adds no noise.
     pub step: Tape,
+    /// The same, less the present values. Small changes to large values keep their digits here.
+    pub change: Tape,
     /// How the states are integrated, unless the problem gives next values.
     pub integrator: Option<Integrator>,
 }
@@ -31,13 +33,16 @@ impl Sampled {
         let states = Group { problem, variables: (0..shape.states).collect() };
         let references = Group { problem, variables: moving.map(|index| first_reference + index).collect() };
 
-        let mut next = inputs.clone();
-        let integrator = states.advance(&inputs, &mut next)?;
+        let mut moves: Vec<[Var<'_>; 2]> = inputs.iter().map(|&value| [value, graph.constant(0.0)]).collect();
+        let integrator = states.advance(&inputs, &mut moves)?;
         if !references.variables.is_empty() {
-            references.advance(&inputs, &mut next)?;
+            references.advance(&inputs, &mut moves)?;
         }
-        let next = shape.split(&next);
-        Ok(Self { step: graph.finish(&[next.state, next.reference].concat()), integrator })
+        let moves = shape.split(&moves);
+        let [step, change] = [0, 1].map(|kind| {
+            graph.finish(&moves.state.iter().chain(moves.reference).map(|both| both[kind]).collect::<Vec<_>>())
+        });
+        Ok(Self { step, change, integrator })
     }
 }
 
@@ -48,24 +53,29 @@ struct Group<'a> {
 }
 
 impl Group<'_> {
-    /// Writes the group's next values into its places in `next`.
-    fn advance<'g>(&self, inputs: &[Var<'g>], next: &mut [Var<'g>]) -> Result<Option<Integrator>, ProblemError> {
+    /// Writes the group's next values and their changes into its places in `moves`.
+    fn advance<'g>(&self, inputs: &[Var<'g>], moves: &mut [[Var<'g>; 2]]) -> Result<Option<Integrator>, ProblemError> {
         let (graph, dynamics, equations) = (inputs[0].graph(), &self.problem.dynamics, self.equations());
         let mut values: Vec<_> = self.variables.iter().map(|&variable| inputs[variable]).collect();
-        let mut used = None;
         if dynamics.time == Time::Discrete {
-            values = graph.call(&equations, &[&values, inputs]);
-        } else {
-            let given = dynamics.substeps.map(|substeps| Integrator { method: Method::RungeKutta, substeps });
-            let integrator = given.map_or_else(|| self.choose(&equations), Ok)?;
-            let substep = integrator.method.substep(&equations);
-            count("the number of operations in one step", integrator.substeps * substep.nodes().len(), MAX_OPERATIONS)?;
-            let h = graph.constant(self.problem.dt / integrator.substeps as f64);
-            (0..integrator.substeps).for_each(|_| values = graph.call(&substep, &[&values, inputs, &[h]]));
-            used = Some(integrator);
+            for (&variable, next) in self.variables.iter().zip(graph.call(&equations, &[&values, inputs])) {
+                moves[variable] = [next, next - inputs[variable]];
+            }
+            return Ok(None);
         }
-        self.variables.iter().zip(values).for_each(|(&variable, value)| next[variable] = value);
-        Ok(used)
+        let given = dynamics.substeps.map(|substeps| Integrator { method: Method::RungeKutta, substeps });
+        let integrator = given.map_or_else(|| self.choose(&equations), Ok)?;
+        let (substep, h) = (integrator.method.change(&equations), self.problem.dt / integrator.substeps as f64);
+        count("the number of operations in one step", integrator.substeps * substep.nodes().len(), MAX_OPERATIONS)?;
+        for _ in 0..integrator.substeps {
+            let changes = graph.call(&substep, &[&values, inputs, &[graph.constant(h)]]);
+            for ((&variable, value), change) in self.variables.iter().zip(&mut values).zip(changes) {
+                let so_far = moves[variable][1] + change;
+                *value = inputs[variable] + so_far;
+                moves[variable] = [*value, so_far];
+            }
+        }
+        Ok(Some(integrator))
     }
 
     /// The group's equations, as a tape of its own variables followed by all the signals.

@@ -88,6 +88,26 @@ impl Frame {
         self.coordinates.iter().map(error).collect()
     }
 
+    /// The next errors, from each state's change, which single precision would lose beside a large state.
+    pub fn advanced<'g>(
+        &self,
+        errors: &[Var<'g>],
+        change: &[Var<'g>],
+        past: &[Vec<Var<'g>>],
+        [rest, next_rest]: [&Situation<'g>; 2],
+    ) -> Vec<Var<'g>> {
+        let advance = |(coordinate, &error): (&Coordinate, &Var<'g>)| {
+            let (before, after) = (rest.entry(coordinate.source), next_rest.entry(coordinate.source));
+            let next = match coordinate.source {
+                Source::State(index) if before == after => error + change[index] / coordinate.unit,
+                Source::State(index) => error + (change[index] - (after - before)) / coordinate.unit,
+                Source::Command { control, age } => (past[control][age - 1] - after) / coordinate.unit,
+            };
+            if coordinate.angle { next.wrap() } else { next }
+        };
+        self.coordinates.iter().zip(errors).map(advance).collect()
+    }
+
     pub fn situation<'g>(&self, errors: &[Var<'g>], rest: &Situation<'g>) -> Situation<'g> {
         let mut now = rest.clone();
         for (coordinate, &error) in self.coordinates.iter().zip(errors) {

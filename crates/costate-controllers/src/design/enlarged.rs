@@ -8,7 +8,7 @@ use costate_plants::{Problem, Sampled, Signals};
 use super::coordinates::{Frame, Situation};
 use super::limits::{self, Guard};
 
-/// The price, in typical costs of a step, of passing a narrowed limit by its whole size, were the price a parabola.
+/// The price, in typical costs of a step, of passing the margin of a limit by its whole size, were the price a parabola.
 const LIMIT_PRICE: f64 = 400.0;
 /// Past this share of a limit's size, the price grows only linearly.
 const LIMIT_KNEE: f64 = 0.1;
@@ -68,7 +68,7 @@ impl Layout {
         self.given().end..self.given().end + self.references
     }
 
-    /// The last output: positive if a limit is broken.
+    /// The last output: positive if a limit is broken, or all but.
     pub fn breach(&self) -> usize {
         self.next_references().end
     }
@@ -77,8 +77,9 @@ impl Layout {
 /// Terms that the design adds to the cost; see [`Linearised`](super::Linearised).
 #[derive(Clone, Debug, Default)]
 pub(super) struct Extras {
-    /// The weight on the squares of all errors and commands.
-    pub pull: f64,
+    /// The weight on the square of each error, if any, and on those of the commands.
+    pub on_errors: Vec<f64>,
+    pub on_commands: f64,
     /// A slope per coordinate, or none.
     pub tilt: Vec<f64>,
 }
@@ -157,41 +158,41 @@ impl Enlarged {
             let command = plus(&limited, &inputs[layout.nudge()]);
             let given: Vec<_> = (0..layout.controls).map(|j| (command[j] - holding[j]) / frame.reach[j]).collect();
             let at = self.signals(&now, &command, reference, &parameter);
-            let mut state = graph.call(&self.sampled.step, &[&at]);
-            let next_reference = state.split_off(problem.states.len());
+            let mut change = graph.call(&self.sampled.change, &[&at]);
+            let moved = change.split_off(problem.states.len());
+            let next_reference: Vec<_> = reference.iter().zip(moved).map(|(&now, moved)| now + moved).collect();
             if let Some(noise) = &problem.noise {
                 let spreads = graph.call(noise, &[&at]).into_iter().zip(&inputs[layout.noise()]);
-                state.iter_mut().zip(spreads).for_each(|(state, (spread, &draw))| *state = *state + spread * draw);
+                change.iter_mut().zip(spreads).for_each(|(change, (spread, &draw))| *change = *change + spread * draw);
             }
-            let next = Situation { state, past: now.shifted(&command) };
-            let next_errors = frame.errors(&next, &frame.at_rest(strictness, &next_reference).0);
+            let (next_rest, _) = frame.at_rest(strictness, &next_reference);
+            let next_errors = frame.advanced(errors, &change, &now.shifted(&command), [&rest, &next_rest]);
 
             let at_rest = self.signals(&rest, &holding, reference, &parameter);
             let [cost, resting] = [&at, &at_rest].map(|at| graph.call(&problem.cost(), &[at])[0] / self.cost_scale);
-            let (price, breach) = self.judge_limits(graph, &at);
-            let regulated = errors.iter().zip(&frame.coordinates).filter(|(_, coordinate)| !coordinate.free);
-            let squares = graph.sum(regulated.map(|(error, _)| error).chain(&given).map(|error| error.square()));
+            let (price, breach) = self.judge_limits([&at, &at_rest], strictness);
+            let pull = graph.sum(errors.iter().zip(&extras.on_errors).map(|(error, &weight)| error.square() * weight))
+                + graph.sum(given.iter().map(|command| command.square())) * extras.on_commands;
             let tilt = graph.sum(errors.iter().zip(&extras.tilt).map(|(&error, &slope)| error * slope));
             let novelty = problem.novelty.iter().map(|novelty| {
                 let beyond = graph.call(novelty, &[&at])[0] - graph.call(novelty, &[&at_rest])[0];
                 beyond.max(graph.constant(0.0)).square() * NOVELTY_PRICE
             });
-            let total =
-                graph.sum([cost - resting, price * strictness, squares * extras.pull, tilt].into_iter().chain(novelty));
+            let total = graph.sum([cost - resting, price * strictness, pull, tilt].into_iter().chain(novelty));
             [&next_errors[..], &[total], &given, &next_reference, &[breach]].concat()
         })
     }
 
-    /// The price of passing the narrowed limits, and the sum of the breaches of the true ones.
-    fn judge_limits<'g>(&self, graph: &'g Graph, at: &[Var<'g>]) -> (Var<'g>, Var<'g>) {
-        let (mut prices, mut breaches) = (Vec::new(), Vec::new());
-        for guard in &self.guards {
-            let value = graph.call(&guard.limit.value, &[at])[0];
-            let over = (limits::excess(value, guard.narrowed(&self.problem).bounds) / guard.size).abs();
+    /// The price of coming near the limits, and the sum of the breaches that a check counts.
+    fn judge_limits<'g>(&self, points: [&[Var<'g>]; 2], strictness: Var<'g>) -> (Var<'g>, Var<'g>) {
+        let graph = strictness.graph();
+        let judged = self.guards.iter().map(|guard| {
+            let [value, at_rest] = points.map(|at| graph.call(&guard.limit.value, &[at])[0]);
+            let (over, breach) = guard.judge(&self.problem, value, at_rest, strictness);
             let curved = over.min(graph.constant(LIMIT_KNEE));
-            prices.push(curved * (over * 2.0 - curved) * LIMIT_PRICE);
-            breaches.push(limits::excess(value, guard.limit.bounds).abs() / guard.size);
-        }
+            (curved * (over * 2.0 - curved) * LIMIT_PRICE, breach)
+        });
+        let (prices, breaches): (Vec<_>, Vec<_>) = judged.unzip();
         (graph.sum(prices), graph.sum(breaches))
     }
 }

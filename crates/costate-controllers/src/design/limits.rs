@@ -17,6 +17,8 @@ pub(super) struct Guard {
     /// If a command acts on the value at once or by the next sample: from the signals to that value, followed by its
     /// slopes in the controls.
     pub response: Option<Tape>,
+    /// The least room that a start leaves, in sizes.
+    clearance: f64,
     /// Newton steps that the filter takes.
     steps: usize,
 }
@@ -28,11 +30,16 @@ impl Guard {
 
     fn new(problem: &Problem, sampled: &Sampled, limit: Limit) -> Self {
         let (shape, mut rng) = (problem.shape(), random::stream(0, 3));
-        let mut sample = || problem.ranges().iter().map(|range| range.draw(&mut rng)).collect::<Vec<_>>();
+        let toward_ends = |range: &Interval, draw: f64| range.bounded().nearest(3.0 * draw - 2.0 * range.middle());
+        let mut sample =
+            || problem.ranges().iter().map(|range| toward_ends(range, range.draw(&mut rng))).collect::<Vec<_>>();
         let values: Vec<f64> = (0..32).map(|_| limit.value.evaluate(&sample())[0]).collect();
         let room = |value: &f64| (value - limit.bounds.low).abs().min((limit.bounds.high - value).abs());
         let farthest = values.iter().map(room).fold(0.0, f64::max).min(limit.bounds.radius());
         let size = if farthest.is_normal() { farthest } else { limit.bounds.scale() };
+
+        let inside = |value: &f64| if limit.bounds.contains(*value) { room(value) / size } else { 0.0 };
+        let clearance = values.iter().map(inside).fold(1.0, f64::min);
 
         let prompt: Vec<usize> = (0..shape.controls).filter(|&control| problem.controls[control].delay == 0).collect();
         let direct = prompt.iter().any(|control| limit.value.depends_on([0], shape.states + control));
@@ -55,15 +62,40 @@ impl Guard {
             true => 2,
             false => prompt.len().min(2),
         };
-        Self { limit, size, response, steps }
+        Self { limit, size, response, clearance, steps }
     }
 
-    /// The limit that laws aim to keep.
+    /// The limit that rest points keep.
     pub fn narrowed(&self, problem: &Problem) -> Limit {
+        Limit {
+            bounds: self.inset(if is_uncertain(problem) { BARE_MARGIN } else { GUARDED_MARGIN }),
+            ..self.limit.clone()
+        }
+    }
+
+    /// How far a value is inside the margin that laws aim to keep, and inside the thinner one that a trainer's check
+    /// holds them to, so that fresh starts pass too. Both are in sizes.
+    ///
+    /// The first margin grows with `strictness`, but never takes in the value at rest.
+    pub fn judge<'g>(
+        &self,
+        problem: &Problem,
+        value: Var<'g>,
+        at_rest: Var<'g>,
+        strictness: Var<'g>,
+    ) -> (Var<'g>, Var<'g>) {
+        let (graph, Interval { low, high }) = (value.graph(), self.limit.bounds);
         let slow = problem.controls.iter().any(|control| control.rate.is_some());
-        let margin =
-            if self.response.is_some() && !slow && !is_uncertain(problem) { GUARDED_MARGIN } else { BARE_MARGIN };
-        Limit { bounds: self.inset(margin), ..self.limit.clone() }
+        let guarded = self.response.is_some() && !slow && !is_uncertain(problem);
+        let (margin, tested) = if guarded { (GUARDED_MARGIN, 0.0) } else { (BARE_MARGIN, 0.3 * BARE_MARGIN) };
+        let (zero, growth) = (graph.constant(0.0), strictness.max(graph.constant(1.0)).sqrt());
+        let sides = [(low, 1.0), (high, -1.0)].into_iter().filter(|(end, _)| end.is_finite());
+        sides.fold((zero, zero), |(over, breach), (end, inward)| {
+            let [room, resting] = [value, at_rest].map(|value| (value - end) * (inward / self.size));
+            let kept = (growth * margin).min(resting.max(zero) * 0.7);
+            let checked = graph.constant(f64::min(tested, 0.5 * self.clearance)).min(kept * 0.3);
+            (over + zero.max(kept - room), breach + zero.max(checked - room))
+        })
     }
 
     fn inset(&self, margin: f64) -> Interval {
@@ -80,7 +112,7 @@ fn is_uncertain(problem: &Problem) -> bool {
 }
 
 /// How far a value lies above its bounds; negative below them, and zero between.
-pub(super) fn excess<'g>(value: Var<'g>, bounds: Interval) -> Var<'g> {
+fn excess<'g>(value: Var<'g>, bounds: Interval) -> Var<'g> {
     value - value.clamp(value.constant(bounds.low), value.constant(bounds.high))
 }
 

@@ -4,11 +4,13 @@ use costate_critics::riccati::{LinearQuadratic, Regulator, RiccatiError, spectra
 use costate_plants::Local;
 use nalgebra::{DMatrix, DVector};
 
-use super::Refusal;
 use super::enlarged::{Enlarged, Extras};
 use super::modes;
+use super::{Refusal, Source};
 
 type Matrix = DMatrix<f64>;
+/// Weights added to the squares of the errors, and of the commands.
+type Pull = (DVector<f64>, f64);
 
 /// Steps, in coordinates, of the differences that give the curvature at rest, test it, and stand in for it.
 const NARROW: f64 = 1e-5;
@@ -34,9 +36,11 @@ pub struct Linearised {
     /// Whether the optimal law has exactly this slope at rest: the cost is smooth there, and no limit binds.
     pub exact: bool,
     pub(super) extras: Extras,
+    expansion: Expansion,
 }
 
 /// The expansion of the step to second order, in the coordinates that rest, the commands and the references.
+#[derive(Clone, Debug)]
 struct Expansion {
     resting: Vec<usize>,
     model: LinearQuadratic,
@@ -48,17 +52,46 @@ struct Expansion {
 
 impl Linearised {
     pub(super) fn new(plant: &Enlarged, step: &mut Local) -> Result<Self, Refusal> {
-        let (layout, discount) = (plant.layout(), plant.problem.discount);
         let mut expansion = Expansion::new(plant, step)?;
         let (regulator, pull) = expansion.solve(plant)?;
-        let Expansion { resting, model, rest_costate, drive, exact } = expansion;
+        let mut on_errors = vec![0.0; plant.layout().errors];
+        expansion.resting.iter().zip(&pull.0).for_each(|(&index, &weight)| on_errors[index] = weight);
+        let mut linearised = Self::assemble(plant, expansion, &regulator);
+        // A discounted optimum would drift from the steady state of least cost; this slope holds it there.
+        let tilt = (&linearised.rest_costate * (1.0 - plant.problem.discount)).data.into();
+        linearised.extras = Extras { on_errors, on_commands: pull.1, tilt };
+        Ok(linearised)
+    }
+
+    /// The regulator that also pays `price` for a command of one reach, and for a change at the full rate.
+    pub(super) fn gentler(&self, plant: &Enlarged, price: f64) -> Option<Self> {
+        let mut expansion = Expansion { exact: false, ..self.expansion.clone() };
+        let Expansion { model, resting, .. } = &mut expansion;
+        *model = pulled(model, &(DVector::zeros(resting.len()), price));
+        for (last, &coordinate) in resting.iter().enumerate() {
+            if let Source::Command { control, age: 1 } = plant.frame.coordinates[coordinate].source
+                && let Some(rate) = plant.problem.controls[control].rate
+            {
+                let weight = price * (plant.frame.reach[control] / (rate * plant.problem.dt)).powi(2);
+                model.q[(last, last)] += weight;
+                model.r[(control, control)] += weight;
+                model.n[(last, control)] -= weight;
+            }
+        }
+        let regulator = model.discounted(plant.problem.discount).solve().ok()?;
+        Some(Self::assemble(plant, expansion, &regulator))
+    }
+
+    fn assemble(plant: &Enlarged, expansion: Expansion, regulator: &Regulator) -> Self {
+        let (layout, discount) = (plant.layout(), plant.problem.discount);
+        let Expansion { resting, model, rest_costate, drive, exact } = &expansion;
         let closed = &model.a - &model.b * &regulator.gain;
 
         let columns = layout.errors + layout.references;
         let (mut law, mut costate) = (Matrix::zeros(layout.controls, columns), Matrix::zeros(layout.errors, columns));
         let (mut closed_loop, mut at_rest) =
             (Matrix::zeros(layout.errors, layout.errors), DVector::zeros(layout.errors));
-        let preview = drive.and_then(|drive| preview(&model, &regulator, &closed, discount, drive));
+        let preview = drive.clone().and_then(|drive| preview(model, regulator, &closed, discount, drive));
         for (from, &to) in resting.iter().enumerate() {
             law.set_column(to, &-regulator.gain.column(from));
             at_rest[to] = rest_costate[from];
@@ -77,17 +110,8 @@ impl Linearised {
         let leeway = bowl
             .try_inverse()
             .map_or(vec![f64::INFINITY; layout.controls], |inverse| (inverse.diagonal() / 4.0).data.into());
-        // A discounted optimum would drift from the steady state of least cost; this slope holds it there.
-        let tilt = (&at_rest * (1.0 / discount - 1.0)).as_slice().to_vec();
-        Ok(Self {
-            law,
-            costate,
-            rest_costate: at_rest / discount,
-            leeway,
-            closed_loop,
-            exact,
-            extras: Extras { pull, tilt },
-        })
+        let (rest_costate, exact) = (at_rest / discount, *exact);
+        Self { law, costate, rest_costate, leeway, closed_loop, exact, extras: Extras::default(), expansion }
     }
 }
 
@@ -146,7 +170,7 @@ impl Expansion {
     }
 
     /// The regulator, and the pull that it took to make every mode die away.
-    fn solve(&mut self, plant: &Enlarged) -> Result<(Regulator, f64), Refusal> {
+    fn solve(&mut self, plant: &Enlarged) -> Result<(Regulator, Pull), Refusal> {
         let (discount, horizon) = (plant.problem.discount, plant.problem.horizon as f64);
         let attempt = |model: &LinearQuadratic| {
             let regulator = model.discounted(discount).solve()?;
@@ -156,7 +180,7 @@ impl Expansion {
         if let Ok((growth, regulator)) = &first
             && growth.powf(horizon) < 0.9
         {
-            return Ok((regulator.clone(), 0.0));
+            return Ok((regulator.clone(), (DVector::zeros(self.resting.len()), 0.0)));
         }
         modes::refuse_unstabilisable(plant, &self.resting, &self.model)?;
         if let Ok((growth, _)) = first
@@ -166,20 +190,29 @@ impl Expansion {
             return Err(Refusal::UnstableDiscount { discount, growth });
         }
 
-        // The cost leaves some motion unpriced. The least pull that ends it within two horizons breaks the tie.
-        let mut best: Option<(f64, Regulator, f64, LinearQuadratic)> = None;
-        for pull in (-8..=0).map(|power| 10_f64.powi(power)) {
-            let mut model = self.model.clone();
-            model.q += Matrix::identity(model.q.nrows(), model.q.nrows()) * pull;
-            model.r += Matrix::identity(model.r.nrows(), model.r.nrows()) * pull;
+        if self.exact && attempt(&pulled(&self.model, &(DVector::repeat(self.resting.len(), 1e-3), 1e-3))).is_err() {
+            return Err(modes::no_minimum(plant, &self.resting, &self.model));
+        }
+
+        // The cost leaves some motion unpriced. The least pull that ends it in time breaks the tie: on the commands
+        // alone if that will do, else on the states that the cost ignores, else on all.
+        let mut best: Option<(f64, Regulator, Pull, LinearQuadratic)> = None;
+        let curvatures = self.model.q.diagonal();
+        let ignored = curvatures.map(|curvature| f64::from(curvature.abs() <= 1e-9 * curvatures.amax()));
+        let ladder = |shares: DVector<f64>, top: i32| {
+            (-8..=top).map(|power| 10_f64.powi(power)).map(move |size| (&shares * size, size.min(1e-4)))
+        };
+        let (none, all) = (&ignored * 0.0, ignored.map(|_| 1.0));
+        for pull in ladder(none, -4).chain(ladder(ignored, 3)).chain(ladder(all, 0)) {
+            let model = pulled(&self.model, &pull);
             match attempt(&model) {
                 Ok((growth, regulator)) if best.as_ref().is_none_or(|best| 1.0 - growth > 1.3 * (1.0 - best.0)) => {
                     best = Some((growth, regulator, pull, model));
                 }
-                Err(_) if best.is_none() && pull >= 1e-3 && self.exact => break,
+
                 _ => {}
             }
-            if best.as_ref().is_some_and(|best| best.0.powf(2.0 * horizon) < 1e-3) {
+            if best.as_ref().is_some_and(|best| best.0.powf(1.5 * horizon) < 1e-3) {
                 break;
             }
         }
@@ -194,6 +227,14 @@ impl Expansion {
             None => Err(modes::no_minimum(plant, &self.resting, &self.model)),
         }
     }
+}
+
+fn pulled(model: &LinearQuadratic, (on_errors, on_commands): &Pull) -> LinearQuadratic {
+    let (q, r) = (
+        &model.q + Matrix::from_diagonal(on_errors),
+        &model.r + Matrix::identity(model.r.nrows(), model.r.nrows()) * *on_commands,
+    );
+    LinearQuadratic { q, r, ..model.clone() }
 }
 
 /// The costate that best balances the cost's slope at rest, and the slope that it leaves.

@@ -58,7 +58,7 @@ impl Design {
         let (rest, tied) = solver.search(&middles)?;
 
         let (mut scales, reach) = (scales::first(problem, &rest), solver.control_scales().to_vec());
-        let map = RestMap::fit(problem, &mut solver, &rest, &[&scales[..], &reach].concat())?;
+        let map = RestMap::fit(problem, (&mut solver, &narrowed), &rest, &[&scales[..], &reach].concat())?;
         let frame = Frame::new(problem, &scales, &reach, map.tape);
         let plant = Enlarged { problem: problem.clone(), sampled, frame, guards, cost_scale: solver.cost_scale() };
 
@@ -67,13 +67,13 @@ impl Design {
         let mut step = plant.step(&Extras::default());
         let mut halves = step.split_pullback(varying);
         let linearised = Linearised::new(&plant, &mut Local::from_halves(&halves, step.outputs().len()))?;
-        let Extras { pull, tilt } = &linearised.extras;
-        if *pull > 0.0 || tilt.iter().any(|&slope| slope != 0.0) {
+        let Extras { on_errors, on_commands, tilt } = &linearised.extras;
+        if *on_commands > 0.0 || tilt.iter().any(|&slope| slope != 0.0) {
             step = plant.step(&linearised.extras);
             halves = step.split_pullback(varying);
         }
         scales::refine(&plant, &linearised, &mut scales);
-        let notes = notes::on_rest(&plant, &rest, tied || *pull > 0.0, &scales);
+        let notes = notes::on_rest(&plant, &rest, tied || on_errors.iter().any(|&weight| weight > 0.0), &scales);
         Ok(Self { plant, step, halves, linearised, solver: (!map.accurate).then_some(solver), scales, notes })
     }
 
@@ -167,6 +167,12 @@ impl Design {
     /// asked for. Limits, rates, memory and the answer to a broken sensor are added around it.
     pub fn controller(&self, law: impl for<'g> FnOnce(&[Var<'g>], &[Var<'g>]) -> Vec<Var<'g>>) -> Controller {
         self.plant.controller(law)
+    }
+
+    /// The same design with a gentler LQR, which also pays `price` typical costs for a command of one reach, and for a
+    /// change at the full rate. Where the true LQR saturates and loses the plant, this is a better law to start from.
+    pub fn gentler(&self, price: f64) -> Option<Self> {
+        Some(Self { linearised: self.linearised.gentler(&self.plant, price)?, ..self.clone() })
     }
 
     /// The LQR, from the errors and the references to the commands asked for.

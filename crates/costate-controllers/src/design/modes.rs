@@ -52,6 +52,9 @@ pub(super) fn refuse_unstabilisable(
     if growth < 1.0 - 1e-9 {
         return Ok(());
     }
+    if let Some(control) = model.b.column_iter().position(|column| column.amax() == 0.0) {
+        return Err(Refusal::NoEffect(plant.problem.controls[control].name.clone()));
+    }
     for _ in 0..24 {
         power = &power * &power;
         power /= power.norm();

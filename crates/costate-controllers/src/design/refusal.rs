@@ -46,6 +46,12 @@ pub enum Refusal {
         /// Its growth per step.
         growth: f64,
     },
+    /// The plant cannot be held at rest, and a control does nothing there.
+    #[error(
+        "small changes of `{0}` have no effect at rest, and the plant cannot be held there without it; \
+         if it has a dead zone, leave that out of the equations and add its inverse to the command"
+    )]
+    NoEffect(String),
     /// Some motion near rest costs less than resting.
     #[error("the cost has no minimum: around the rest point it rewards moving {}; check the signs of its terms", quoted(.variables))]
     NoMinimum {

@@ -2,11 +2,13 @@
 
 mod program;
 
-use costate_autodiff::{LANES, Number, Tape, random};
+use std::f64::consts::PI;
+
+use costate_autodiff::{Number, Tape, random};
 use nalgebra::DVector;
 use program::{Program, Solution};
 
-use crate::{Interval, Limit, Local, Problem, Signals, Time};
+use crate::{Interval, Limit, Local, Problem, Signals, State, Time};
 
 /// Starting guesses tried when the first answer may be only a local minimum.
 const GUESSES: usize = 24;
@@ -44,6 +46,8 @@ pub struct RestSolver {
     program: Program,
     /// The states that must rest. The unknowns are these, then the controls.
     resting: Vec<usize>,
+    /// How far from a guess to look for other wells, per resting state: a whole turn for an angle.
+    reaches: Vec<f64>,
     /// The names of the unknowns, and of the limits.
     names: (Vec<String>, Vec<String>),
     middle: RestPoint,
@@ -68,13 +72,22 @@ impl RestSolver {
         let terms = Local::new(&terms(problem, limits, &resting), ranges.len());
         let references: Vec<Interval> = problem.references.iter().map(|reference| reference.range).collect();
         let program = Program::new(terms, &ranges, &references, bounds.collect());
-        Self { program, resting, names: (names, limits.iter().map(|limit| limit.name.clone()).collect()), middle }
+        let reach = |state: &State| if state.angle { PI } else { 2.0 * state.start.scale() };
+        let reaches = resting.iter().map(|&state| reach(&problem.states[state])).collect();
+        Self {
+            program,
+            resting,
+            reaches,
+            names: (names, limits.iter().map(|limit| limit.name.clone()).collect()),
+            middle,
+        }
     }
 
-    /// The same solver with no limits on the controls.
-    pub fn without_control_limits(&self) -> Self {
-        let mut solver = self.clone();
-        solver.program.bounds[self.resting.len()..self.names.0.len()].fill(Interval::ALL);
+    /// The same solver with no limits on the controls, and unless `keep_others`, none at all.
+    pub fn loosened(&self, keep_others: bool) -> Self {
+        let (mut solver, end) =
+            (self.clone(), if keep_others { self.names.0.len() } else { self.program.bounds.len() });
+        solver.program.bounds[self.resting.len()..end].fill(Interval::ALL);
         solver
     }
 
@@ -92,16 +105,16 @@ impl RestSolver {
     pub fn search(&mut self, reference: &[f64]) -> Result<(RestPoint, bool), RestError> {
         let (centre, mut rng) = (self.program.centre.clone(), random::stream(0, 1));
         let first = self.program.minimise(centre.clone(), reference);
-        if first.is_feasible()
-            && first.unconstrained
-            && self.program.rises_from(&first.point, self.resting.len(), reference)
+        if first.is_feasible() && first.unconstrained && self.program.rises_from(&first.point, &self.reaches, reference)
         {
             return Ok((self.point(&first), false));
         }
         let mut found = vec![first];
         for guess in 0..GUESSES {
-            let reach = if guess < LANES { 1.0 } else { 4.0 };
-            let offset = self.program.scales.map(|scale| scale * random::uniform(&mut rng, -reach, reach));
+            let stretch = [0.5, 1.0, 0.5, 3.0][guess % 4];
+            let offset = self.program.scales.map_with_location(|index, _, scale| {
+                self.reaches.get(index).unwrap_or(&scale) * random::uniform(&mut rng, -stretch, stretch)
+            });
             found.push(self.program.minimise(&centre + offset, reference));
         }
         if let Some(runaway) = found.iter().find(|solution| solution.runaway.is_some()) {

@@ -21,8 +21,6 @@ pub(super) struct Program {
     pub scales: DVector<f64>,
     /// How much each output varies over the ranges.
     pub spreads: Vec<f64>,
-    /// The unknowns at sixteen random points.
-    samples: Vec<Lanes<f64>>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,8 +56,16 @@ impl Program {
         let centre = DVector::from_iterator(unknowns.len(), unknowns.iter().map(|range| range.middle()));
         let mut scales = DVector::from_iterator(unknowns.len(), unknowns.iter().map(|range| range.scale()));
         let mut rng = random::stream(0, 0);
-        let mut samples: Vec<Lanes<f64>> =
-            unknowns.iter().chain(held).map(|range| Lanes::from_fn(|_| range.draw(&mut rng))).collect();
+        let widened = |range: &Interval| match range.radius() {
+            0.0 => Interval::new(range.low - 0.1 * range.scale(), range.high + 0.1 * range.scale()),
+            _ => *range,
+        };
+        let mut samples: Vec<Lanes<f64>> = unknowns
+            .iter()
+            .map(widened)
+            .chain(held.iter().copied())
+            .map(|range| Lanes::from_fn(|_| range.draw(&mut rng)))
+            .collect();
         let mut spreads: Vec<f64> =
             terms.values_at(|lane, index| samples[index].lane(lane)).iter().map(spread).collect();
 
@@ -75,18 +81,21 @@ impl Program {
             }
             spreads = terms.values_at(|lane, index| samples[index].lane(lane)).iter().map(spread).collect();
         }
-        samples.truncate(unknowns.len());
-        Self { terms, bounds, centre, scales, spreads, samples }
+
+        Self { terms, bounds, centre, scales, spreads }
     }
 
-    /// Whether the cost rises all along the way from `point` to each random point, in the first `moving` unknowns.
-    pub fn rises_from(&mut self, point: &DVector<f64>, moving: usize, held: &[f64]) -> bool {
-        let (fixed, mut last) = ([point.as_slice(), held].concat(), Lanes::splat(f64::NEG_INFINITY));
+    /// Whether the cost rises all along sixteen random rays from `point`, which go up to `reaches` in the first unknowns.
+    pub fn rises_from(&mut self, point: &DVector<f64>, reaches: &[f64], held: &[f64]) -> bool {
+        let (fixed, mut rng) = ([point.as_slice(), held].concat(), random::stream(0, 1));
+        let rays: Vec<Lanes<f64>> =
+            reaches.iter().map(|&far| Lanes::from_fn(|_| random::uniform(&mut rng, -far, far))).collect();
+        let mut last = Lanes::splat(f64::NEG_INFINITY);
         (0..=6).all(|sixths| {
-            let toward = |lane, index: usize| (self.samples[index].lane(lane) - fixed[index]) * f64::from(sixths) / 6.0;
-            let input = |lane, index: usize| fixed[index] + if index < moving { toward(lane, index) } else { 0.0 };
-            let costs = self.terms.values_at(input)[0];
-            (std::mem::replace(&mut last, costs) - costs).0.iter().all(|&fall| fall <= 1e-9 * self.spreads[0])
+            let along =
+                |lane, index: usize| rays.get(index).map_or(0.0, |ray| ray.lane(lane) * f64::from(sixths) / 6.0);
+            let costs = self.terms.values_at(|lane, index| fixed[index] + along(lane, index))[0];
+            !(std::mem::replace(&mut last, costs) - costs).0.iter().any(|&fall| fall > 1e-9 * self.spreads[0])
         })
     }
 

@@ -3,14 +3,14 @@
 use costate_autodiff::random::Stream;
 use costate_autodiff::{Architecture, Network, Number, Tape, Var};
 use costate_controllers::design::Design;
-
+use costate_plants::Control;
 use nalgebra::DMatrix;
 
 use super::basin::Basin;
-use super::features::{CATCH_REACH, Feature, Features};
+use super::features::{self, CATCH_REACH, Feature, Features};
 use super::learner::{Affine, Learner};
-use super::pilot::Pilot;
 use super::plan::{NetworkPlan, Plan, Style};
+use super::search::Search;
 
 #[derive(Clone, Debug)]
 pub(super) struct Agent {
@@ -25,13 +25,20 @@ pub(super) struct Agent {
     pub worth: f64,
     /// Whether the actor's output at rest, and the critic's, is subtracted from the others. Pinning makes that needless.
     pub anchored: [bool; 2],
+    /// Where the finished law of a regulator gives way to the LQR.
+    hand_over: Option<Basin>,
 }
 
 impl Agent {
-    pub fn new(design: &Design, pilot: &Pilot, plan: &Plan, basin: Option<Basin>, rng: &mut Stream) -> Self {
-        let (layout, linear, explores) = (design.layout(), design.linearised(), plan.style == Style::Explore);
-        let features = Features::new(design, pilot.sizes.clone(), basin);
-        let gain = |(command, control): (&f64, &costate_plants::Control)| {
+    pub fn new(search: &Search<'_>, plan: &Plan, rng: &mut Stream) -> Self {
+        let (Search { design, pilot, .. }, explores) = (search, plan.style == Style::Explore);
+        let (layout, linear, context) = (design.layout(), design.linearised(), features::context(design));
+        // At rest the law is the LQR by one of two means: pinning its slope, where that is exact, or handing over.
+        let pinned = !explores && design.rests() && linear.exact && context.is_empty();
+        let hand_over = (design.rests() && !pinned && !explores).then(|| Basin::small(search)).flatten();
+        let basin = explores.then(|| Basin::largest(search, plan.hand_over));
+        let features = Features::new(design, pilot.sizes.clone(), basin, context);
+        let gain = |(command, control): (&f64, &Control)| {
             plan.gain * if control.limits.is_finite() { (3.0 * command).min(1.0) } else { 2.0 * command }
         };
         let gains: Vec<f64> = pilot.commands.iter().zip(&design.problem().controls).map(gain).collect();
@@ -61,7 +68,6 @@ impl Agent {
             }
         };
 
-        let pinned = !explores && design.rests() && linear.exact && features.list.len() == features.moving;
         let mut learner = |plan_of: NetworkPlan, start: Affine| {
             let NetworkPlan { width, sharpness, offsets, depth_gain, .. } = plan_of;
             let architecture =
@@ -76,20 +82,24 @@ impl Agent {
             critic,
             gains,
             leeway: linear.leeway.clone(),
+            hand_over,
             worth,
             anchored: [design.rests() && !pinned && !explores, design.rests() && explores],
         }
     }
 
     /// The commands that the actor asks for.
-    pub fn ask<'g>(&self, errors: &[Var<'g>], references: &[Var<'g>]) -> Vec<Var<'g>> {
+    fn ask<'g>(&self, errors: &[Var<'g>], references: &[Var<'g>]) -> Vec<Var<'g>> {
         let seen = |errors: &[Var<'g>]| self.features.of(self.features.visible, errors, references);
         let (now, mut outputs) = (seen(errors), self.actor.network.evaluate(&seen(errors)));
         if self.anchored[0] {
             let at_rest = self.actor.network.evaluate(&seen(&vec![errors[0].constant(0.0); errors.len()]));
             outputs.iter_mut().zip(at_rest).for_each(|(output, at_rest)| *output = *output - at_rest);
         }
-        outputs.into_iter().enumerate().map(|(control, output)| self.command(control, output, &now)).collect()
+        let asked = outputs.into_iter().enumerate().map(|(control, output)| self.command(control, output, &now));
+        let Some(basin) = &self.hand_over else { return asked.collect() };
+        let (depth, linear) = (basin.depth(errors), errors[0].graph().call(&basin.law, &[errors, references]));
+        asked.zip(linear).map(|(asked, linear)| asked + (linear - asked) / (depth.square() + 1.0)).collect()
     }
 
     /// One command, from the actor's output for it and the features that the actor saw.

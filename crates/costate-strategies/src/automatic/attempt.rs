@@ -5,9 +5,10 @@ use costate_autodiff::{LANES, Machine, random};
 use rayon::prelude::*;
 
 use super::agent::Agent;
-use super::basin::Basin;
-use super::block::{Block, Machines, Weather};
-use super::plan::{Plan, Style};
+
+use super::block::{Block, Weather};
+use super::crew::{Crew, Ranking};
+use super::plan::Plan;
 use super::scout::Scout;
 use super::search::Search;
 use super::starts::Start;
@@ -39,17 +40,15 @@ pub(super) struct Lesson<'a> {
 impl Attempt {
     /// `streams` is the first of the random streams that it may use.
     pub fn new(search: &Search<'_>, plan: Plan, streams: u64) -> Self {
-        let (Search { design, step, pullback, starts, .. }, seed) = (search, search.options.seed);
-        let basin =
-            (plan.style == Style::Explore).then(|| Basin::new(design, step, &mut starts.clone(), seed, plan.hand_over));
-        let agent = Agent::new(design, &search.pilot, &plan, basin, &mut random::stream(seed, streams));
+        let (design, stream) = (search.design, |number| random::stream(search.options.seed, streams + number));
+        let agent = Agent::new(search, &plan, &mut stream(0));
         let features = Machine::new(&agent.features.tape(design));
-        let machines = Machines { features, step: step.clone(), pullback: pullback.clone(), starts: starts.clone() };
-        let block =
-            |number| Block::new(design, &agent, &plan, machines.clone(), random::stream(seed, streams + number));
-        let blocks = (1..=plan.blocks as u64).map(block).collect();
-        let scout = || Scout::new(&agent, machines.features, machines.starts, random::stream(seed, streams + 1000));
-        let scout = (plan.imitation > 0.0).then(scout);
+        let ranking = Ranking::new(design, &agent, search.starts.clone(), features.clone());
+        let crew = |number| Crew::new(design, &plan, ranking.clone(), stream(number));
+        let blocks = (1..=plan.blocks as u64)
+            .map(|number| Block::new(search, &agent, &plan, features.clone(), crew(number)))
+            .collect();
+        let scout = (plan.imitation > 0.0).then(|| Scout::new(&agent, ranking, stream(plan.blocks as u64 + 1)));
         Self { plan, agent, blocks, scout }
     }
 

@@ -1,19 +1,21 @@
-//! The neighbourhood of rest in which the LQR can be trusted: a level set of its own value.
+//! The neighbourhood of rest in which the LQR can be trusted, and in which the actor hands over to it.
 
 use std::sync::Arc;
 
 use costate_autodiff::random::{self, Stream};
-use costate_autodiff::{LANES, Layer, Machine, Number, Pack, Tape, Var};
-use costate_controllers::design::Design;
-use nalgebra::DMatrix;
+use costate_autodiff::{LANES, Layer, Number, Pack, Tape, Var};
 
-use super::Batch;
-use super::starts::{Runs, Starts};
+use nalgebra::{DMatrix, DVector};
+
+use super::search::Search;
+use super::starts::Runs;
 use super::trial::Trial;
 
 /// Levels are tried over this many factors of ten, below that of a state one scale from rest in each coordinate.
 const DECADES: f64 = 4.0;
 const BLOCKS: usize = 3;
+/// The radius of a small basin, in typical sizes.
+const SMALL: f64 = 0.04;
 
 /// The errors `z` with `|W z| ≤ 1`. On an unstable plant with a weak actuator it is long and very thin.
 #[derive(Clone, Debug)]
@@ -28,8 +30,18 @@ pub(super) struct Basin {
 }
 
 impl Basin {
-    /// Finds the lowest level from which the clipped LQR loses a run, and puts the edge at `hand_over` times that.
-    pub fn new(design: &Design, step: &Machine<Batch>, starts: &mut Starts, seed: u64, hand_over: f64) -> Self {
+    /// A small ball, if the LQR brings runs home from it whatever the references. An actor learns little so near rest.
+    pub fn small(search: &Search<'_>) -> Option<Self> {
+        let (design, sizes) = (search.design, DVector::from_column_slice(&search.pilot.sizes) * SMALL);
+        let (squeeze, stretch) = (DMatrix::from_diagonal(&sizes.map(f64::recip)), DMatrix::from_diagonal(&sizes));
+        let basin = Self { squeeze, stretch, level: 0.0, law: design.linear_law() };
+        let ends = basin.try_out(search, |_| 1.0, (2 * design.problem().horizon, 0.002));
+        ends.iter().all(|&distance| distance < 0.005).then_some(basin)
+    }
+
+    /// A level set of the LQR's value, at `hand_over` times the lowest level from which the clipped LQR loses a run.
+    pub fn largest(search: &Search<'_>, hand_over: f64) -> Self {
+        let design = search.design;
         let size = design.layout().errors;
         let mut value = design.linearised().costate.columns(0, size) * 0.5;
         let top = value.trace().max(1e-9);
@@ -39,21 +51,27 @@ impl Basin {
         let stretch = squeeze.clone().try_inverse().unwrap_or_else(|| squeeze.clone());
         let mut basin = Self { squeeze, stretch, level: top, law: design.linear_law() };
 
-        let (mut trial, mut runs) = (Trial::new(design, &basin.law, step.clone()), Runs::new(design));
         let radius = |run: usize| 10_f64.powf(-0.5 * DECADES * run as f64 / (BLOCKS * LANES) as f64);
-        let (mut rng, mut safe) = (random::stream(seed, 1), 1.0);
-        for first in (0..BLOCKS).map(|block| block * LANES) {
-            starts.draw(&mut runs, 0..LANES, 0.0, &mut rng);
-            (0..LANES).for_each(|lane| basin.place(&mut runs, lane, radius(first + lane), &mut rng));
-            let ends = trial.run(&runs, (design.problem().horizon / 2, 0.02), &mut rng, |_, _, _| {}).distance;
-            let tolerated = if design.rests() { 0.3 } else { 10.0 };
-            safe = (0..LANES).rfind(|&lane| ends.lane(lane) > tolerated).map_or(safe, |lane| radius(first + lane));
-        }
-        safe *= hand_over.sqrt();
+        let ends = basin.try_out(search, radius, (design.problem().horizon / 2, 0.02));
+        let tolerated = if design.rests() { 0.3 } else { 10.0 };
+        let safe = ends.iter().rposition(|&distance| distance > tolerated).map_or(1.0, radius) * hand_over.sqrt();
         basin.squeeze /= safe;
         basin.stretch *= safe;
         basin.level *= safe * safe;
         basin
+    }
+
+    /// How far from rest the LQR leaves runs that start at the given radii.
+    fn try_out(&self, search: &Search<'_>, radius: impl Fn(usize) -> f64, length: (usize, f64)) -> Vec<f64> {
+        let (mut trial, mut runs) =
+            (Trial::new(search.design, &self.law, search.step.clone()), Runs::new(search.design));
+        let (mut starts, mut rng) = (search.starts.clone(), random::stream(search.options.seed, 1));
+        let run = |block: usize| {
+            starts.draw(&mut runs, 0..LANES, 0.7, &mut rng);
+            (0..LANES).for_each(|lane| self.place(&mut runs, lane, radius(block * LANES + lane), &mut rng));
+            trial.run(&runs, length, &mut rng, |_, _, _| {}).distance.0.map(f64::from)
+        };
+        (0..BLOCKS).flat_map(run).collect()
     }
 
     /// Moves one run to a random point at `|W z| = radius`.

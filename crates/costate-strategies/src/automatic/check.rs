@@ -15,8 +15,8 @@ const FIRST_BLOCKS: usize = 4;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Check {
-    /// How many runs did not settle, or broke a limit.
-    pub failures: usize,
+    /// The share of runs that did not settle, or broke a limit.
+    pub failures: f64,
     /// Where those began, and where they got stuck.
     pub hard_starts: Vec<Start>,
     /// The share of runs that did not settle.
@@ -34,7 +34,10 @@ struct Run {
 
 impl Check {
     /// Runs a law from starts that are the same for every law, half of them at or toward the corners.
-    pub fn new(search: &Search<'_>, law: &Tape) -> Self {
+    ///
+    /// A law with jumps, or one mended on some of these starts, may fail more rarely than they show. From a `round` of
+    /// one on, it must pass many fresh starts too.
+    pub fn new(search: &Search<'_>, law: &Tape, round: usize) -> Self {
         // Finely sampled runs are long, so there are fewer.
         let share = search.options.effort.clamp(0.25, 4.0) / (search.pilot.stride as f64).sqrt();
         let (design, blocks) = (search.design, ((BLOCKS * share) as usize).max(FIRST_BLOCKS));
@@ -52,7 +55,7 @@ impl Check {
                 let hard =
                     [(!settled || breached, &runs), (stuck, &outcome.ends)].into_iter().filter(|(hard, _)| *hard);
                 let cost = (settled && block.is_multiple_of(2)).then(|| outcome.cost.lane(lane));
-                Run { settled, cost, hard_starts: hard.map(|(_, runs)| runs.get(lane)).collect() }
+                Run { settled, cost, hard_starts: hard.map(|(_, runs)| runs.lane(lane).collect()).collect() }
             };
             (0..LANES).map(judged).collect::<Vec<_>>()
         };
@@ -62,8 +65,11 @@ impl Check {
             runs.par_extend((FIRST_BLOCKS..blocks).into_par_iter().flat_map_iter(run));
         }
         let costs: Vec<f64> = runs.iter().filter_map(|run| run.cost).collect();
+        if round > 0 && runs.iter().all(|run| run.hard_starts.is_empty()) {
+            runs.par_extend((3 * round * blocks..3 * (round + 1) * blocks).into_par_iter().flat_map_iter(run));
+        }
         Self {
-            failures: runs.iter().filter(|run| !run.hard_starts.is_empty()).count() * blocks * LANES / runs.len(),
+            failures: runs.iter().filter(|run| !run.hard_starts.is_empty()).count() as f64 / runs.len() as f64,
             lost: lost(&runs),
             cost: costs.iter().sum::<f64>() / costs.len().max(1) as f64,
             hard_starts: runs.into_iter().flat_map(|run| run.hard_starts).collect(),

@@ -44,10 +44,10 @@ pub(super) struct Features {
 }
 
 impl Features {
-    /// With a basin, the networks must find their own way into it: they are shown where it is, and see angles as
-    /// sine and cosine rather than as wrapped errors.
-    pub fn new(design: &Design, mut sizes: Vec<f64>, basin: Option<Basin>) -> Self {
-        let (mut list, mut links, layout, problem) = (Vec::new(), Vec::new(), design.layout(), design.problem());
+    /// With a basin, the networks must find their own way into it: they are shown where it is, and see angles as sine
+    /// and cosine rather than as wrapped errors.
+    pub fn new(design: &Design, mut sizes: Vec<f64>, basin: Option<Basin>, context: Vec<Feature>) -> Self {
+        let (mut list, mut links, layout) = (Vec::new(), Vec::new(), design.layout());
         for (index, coordinate) in design.coordinates().iter().enumerate() {
             if coordinate.angle && (basin.is_some() || coordinate.free) {
                 list.extend([Feature::Sine(index), Feature::Cosine(index)]);
@@ -63,11 +63,8 @@ impl Features {
         }
         let moving = list.len();
         links.extend((plain..moving).flat_map(|feature| (0..layout.errors).map(move |index| (feature, index))));
-        let references = problem.references.iter().enumerate().filter(|(index, _)| matters(design, *index));
-        list.extend(references.map(|(index, reference)| Feature::Context(index, reference.range)));
-        let visible = list.len();
-        let uncertain = problem.parameters.iter().filter_map(|parameter| parameter.range);
-        list.extend((layout.references..).zip(uncertain).map(|(index, range)| Feature::Context(index, range)));
+        list.extend(context);
+        let visible = list.len() - layout.uncertain;
         Self { list, plain, moving, visible, links, sizes, basin, references: layout.references }
     }
 
@@ -115,6 +112,15 @@ impl Features {
             _ => 0.0,
         }
     }
+}
+
+/// The references that matter, and the uncertain parameters.
+pub(super) fn context(design: &Design) -> Vec<Feature> {
+    let (problem, count) = (design.problem(), design.layout().references);
+    let references = problem.references.iter().map(|reference| reference.range).enumerate();
+    let uncertain = (count..).zip(problem.parameters.iter().filter_map(|parameter| parameter.range));
+    let entries = references.filter(|(index, _)| matters(design, *index)).chain(uncertain);
+    entries.map(|(index, range)| Feature::Context(index, range)).collect()
 }
 
 /// Whether a reference changes anything besides the rest point: for a position on a flat floor, it does not.

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use costate_autodiff::{Lanes, Network, Pack};
+use costate_autodiff::Network;
 
 use super::Batch;
 
-/// Frame 0 is the anchor, at rest. The samples follow it, and then any frames that give no gradient.
+/// In a window, frame 0 is the anchor, at rest, and the steps or samples follow it.
 #[derive(Clone, Debug)]
 pub(super) struct Frames {
     pub units: Vec<Batch>,
@@ -64,14 +64,5 @@ impl Frames {
     pub fn dual(&mut self, network: &Network<f32>, frames: Range<usize>) {
         let span = self.span(frames);
         network.dual(&self.units[span.clone()], &mut self.signals[span]);
-    }
-
-    /// Gives the anchor the signal that subtracting its outputs from those of the `samples` implies.
-    #[inline(always)]
-    pub fn balance(&self, signals: &mut [Batch], samples: usize) {
-        for output in self.outputs.clone() {
-            let sampled = signals[output..].iter().step_by(self.size).skip(1).take(samples);
-            signals[output] = sampled.fold(Lanes::splat(0.0), |sum, signal| sum - *signal);
-        }
     }
 }

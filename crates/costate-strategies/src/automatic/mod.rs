@@ -9,6 +9,7 @@ mod attempt;
 mod basin;
 mod block;
 mod check;
+mod crew;
 mod features;
 mod frames;
 mod learner;
@@ -20,11 +21,11 @@ mod starts;
 mod sweep;
 mod trial;
 
-use costate_autodiff::{Lanes, Tape};
+use costate_autodiff::Lanes;
 use costate_controllers::Controller;
 use costate_controllers::design::Design;
 use plan::Style;
-use search::{Observer, Search};
+use search::Search;
 
 /// One variable of sixteen runs.
 type Batch = Lanes<f32>;
@@ -69,21 +70,8 @@ pub struct Trained {
 
 /// Trains a controller, calling `observe` now and then. Threads come from rayon's current pool.
 pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progress)) -> Trained {
-    train_with(design, observe, |observer| Search::new(design, *options).run(observer))
-}
-
-/// Like [`train`] with no check and no retry, for problems that are known to hold hopeless starts.
-pub(crate) fn train_once(design: &Design, options: &Options) -> Controller {
-    train_with(design, &mut |_| {}, |observer| Search::new(design, *options).run_once(observer)).controller
-}
-
-fn train_with(
-    design: &Design,
-    observe: &mut dyn FnMut(Progress),
-    search: impl FnOnce(Observer<'_>) -> (Tape, Style),
-) -> Trained {
     let (mut curve, mut count, mut recent) = (Vec::new(), 0, 0.0);
-    let (law, style) = search(&mut |cost, planned| {
+    let (law, style) = Search::new(design, *options).run(&mut |cost, planned| {
         let interval = planned.div_ceil(CURVE_POINTS);
         (count, recent) = (count + 1, recent + cost / interval as f64);
         if count >= interval {

@@ -1,7 +1,7 @@
 //! Short runs of the clipped LQR, which give every scale that training needs, and show whether the LQR is a fair start.
 
-use costate_autodiff::{LANES, Machine, Pack, random};
-use costate_controllers::design::Design;
+use costate_autodiff::{LANES, Machine, Number, Pack, random};
+use costate_controllers::design::{Coordinate, Design, Source};
 
 use super::Batch;
 use super::starts::{Runs, Starts};
@@ -12,6 +12,8 @@ const BLOCKS: usize = 2;
 const WINDOW: usize = 16;
 /// At most about this many steps of each run are kept.
 const KEPT: usize = 256;
+/// A run this many scales from rest is no guide to sizes.
+const ASTRAY: f64 = 30.0;
 
 #[derive(Clone, Debug)]
 pub(super) struct Pilot {
@@ -37,13 +39,16 @@ impl Pilot {
         let (width, every) = (layout.errors + layout.controls + 1, horizon.div_ceil(KEPT));
         let (mut trial, mut runs) = (Trial::new(design, &design.linear_law(), step.clone()), Runs::new(design));
         let (rests, mut rng) = (design.rests() && layout.uncertain == 0, random::stream(seed, 0));
+        let judge = trial.judge.clone();
         let records = [(); BLOCKS].map(|()| {
             starts.draw(&mut runs, 0..LANES, 0.0, &mut rng);
             let mut steps = Vec::with_capacity(width * (KEPT + 1));
             let outcome =
                 trial.run(&runs, (horizon, if rests { 0.05 } else { 0.0 }), &mut rng, |count, errors, outputs| {
                     if count % every == 0 {
-                        steps.extend(errors.iter().chain(&outputs[layout.given()]).chain([&outputs[layout.cost()]]));
+                        let (far, unknown) = (judge.distance(errors), Batch::splat(f64::NAN));
+                        let entries = errors.iter().chain(&outputs[layout.given()]).chain([&outputs[layout.cost()]]);
+                        steps.extend(entries.map(|&entry| far.if_less(Batch::splat(ASTRAY), entry, unknown)));
                     }
                 });
             Record { steps, settled: outcome.distance.0.map(|distance| distance < if rests { 0.5 } else { 10.0 }) }
@@ -61,9 +66,14 @@ impl Pilot {
             })
         };
         let costs = samples(width - 1, usize::MAX)
+            .filter(|(_, cost)| cost.is_finite())
             .fold((0.0, 0.0), |(timed, all), (count, cost)| (timed + count as f64 * cost, all + cost));
         let duration = if rests && lost <= 0.5 { every as f64 * costs.0 / costs.1 } else { horizon as f64 / 12.0 };
-        let stride = ((duration / WINDOW as f64) as usize).clamp(1, horizon.div_ceil(WINDOW));
+        // A window must outlast the longest delay, or no command would be seen to act.
+        let delay = design.problem().controls.iter().map(|control| control.delay).max().unwrap_or(0);
+        let stride = ((duration / WINDOW as f64) as usize)
+            .clamp(1, horizon.div_ceil(WINDOW))
+            .max((3 * delay).div_ceil(2 * WINDOW));
 
         let typical = |entry: usize, share: f64| {
             let sizes = samples(entry, (3 * WINDOW * stride / 2).div_ceil(every)).map(|(_, size)| size);
@@ -78,12 +88,12 @@ impl Pilot {
                 1.0
             }
         };
-        Self {
-            lost,
-            stride,
-            sizes: (0..layout.errors).map(|entry| typical(entry, 0.8)).collect(),
-            commands: (layout.errors..width - 1).map(|entry| typical(entry, 0.9)).collect(),
-            cost: typical(width - 1, 0.7),
-        }
+        let commands: Vec<f64> = (layout.errors..width - 1).map(|entry| typical(entry, 0.9)).collect();
+        let size = |(entry, coordinate): (usize, &Coordinate)| match coordinate.source {
+            Source::State(_) => typical(entry, 0.8),
+            Source::Command { control, .. } => commands[control],
+        };
+        let sizes = design.coordinates().iter().enumerate().map(size).collect();
+        Self { lost, stride, sizes, commands, cost: typical(width - 1, 0.7) }
     }
 }

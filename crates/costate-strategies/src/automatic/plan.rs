@@ -1,6 +1,6 @@
 //! The settings of one attempt. They are numbers in scaled units, and follow only the problem's size and the effort.
 
-use costate_controllers::design::Design;
+use costate_controllers::design::{Design, Source};
 
 use super::pilot::Pilot;
 
@@ -82,7 +82,9 @@ impl Plan {
         let (layout, retry) = (design.layout(), round as f64);
         let thorough = (1.0 - effort.ln() / QUICK_EFFORT.ln()).clamp(0.0, 1.0);
         let by_effort = |quick: f64, full: f64| quick * (full / quick).powf(thorough);
-        let large = (layout.errors + layout.references).saturating_sub(SMALL) as f64;
+        // Commands in flight are many, but much alike.
+        let remembered = design.coordinates().iter().filter(|it| matches!(it.source, Source::Command { .. })).count();
+        let large = (layout.errors - remembered + remembered.isqrt() + layout.references).saturating_sub(SMALL) as f64;
         let widening = (1.0 + large / 12.0) * effort.max(1.0).powf(0.15);
         let width = |base: f64| 4 * ((base * widening).min(WIDEST) / 4.0).round() as usize;
         // Wide networks take smaller steps, and learn best from weights that keep them nearly linear.
@@ -127,7 +129,8 @@ impl Plan {
             huber: by_effort(0.6, 0.3),
             law_share: 0.97,
             overask: 0.008,
-            near: by_effort(0.6, 0.45),
+            // The last overshoot of an arrival may be the one that breaks a limit.
+            near: if design.problem().all_limits().is_empty() { by_effort(0.6, 0.45) } else { 0.03 },
             far: by_effort(1.8, 2.8),
             lifetime: 1.0,
             edges: by_effort(0.4, 0.2),

@@ -2,14 +2,15 @@
 //! begun the other way, would be cheaper. A scout tries such openings, and the actor imitates those that pay.
 
 use costate_autodiff::random::{self, Stream};
-use costate_autodiff::{LANES, Lanes, Machine, Number, Pack};
+use costate_autodiff::{LANES, Lanes, Number, Pack};
 use rand::RngExt;
 
 use super::Batch;
 use super::agent::Agent;
+use super::crew::Ranking;
 use super::frames::Frames;
 use super::search::Search;
-use super::starts::{Runs, Starts};
+use super::starts::Runs;
 use super::trial::Trial;
 
 /// Frames of examples kept; new ones replace the oldest.
@@ -42,9 +43,7 @@ impl Opening {
 #[derive(Clone, Debug)]
 pub(super) struct Scout {
     rng: Stream,
-    starts: Starts,
-    features: Machine<Batch>,
-    critic: Frames,
+    ranking: Ranking,
     /// The examples: what the actor saw, and per control the command given and its direction, which is zero if unused.
     pub actor: Frames,
     commands: Vec<[Batch; 2]>,
@@ -52,10 +51,10 @@ pub(super) struct Scout {
 }
 
 impl Scout {
-    pub fn new(agent: &Agent, features: Machine<Batch>, starts: Starts, rng: Stream) -> Self {
-        let (actor, critic) = (Frames::new(&agent.actor.network, FRAMES), Frames::new(&agent.critic.network, 1));
+    pub fn new(agent: &Agent, ranking: Ranking, rng: Stream) -> Self {
+        let actor = Frames::new(&agent.actor.network, FRAMES);
         let commands = vec![[Lanes::splat(0.0); 2]; FRAMES * agent.gains.len()];
-        Self { rng, starts, features, critic, actor, commands, written: 0 }
+        Self { rng, ranking, actor, commands, written: 0 }
     }
 
     /// Tries fifteen openings from each of a few costly starts.
@@ -66,7 +65,8 @@ impl Scout {
         let (mut runs, mut path) = (Runs::new(design), Vec::new());
         self.commands.iter_mut().for_each(|[_, direction]| *direction = *direction * FADING);
         for _ in 0..STARTS {
-            self.choose_start(agent, &mut runs);
+            let costliest = self.ranking.draw(agent, &mut self.rng)[0];
+            (0..LANES).for_each(|lane| runs.set(lane, self.ranking.runs.lane(costliest)));
             let mut openings = [Opening::default(); LANES];
             for opening in &mut openings[1..] {
                 let mut spell =
@@ -100,23 +100,14 @@ impl Scout {
         }
     }
 
-    /// Puts one start into every lane: of sixteen, one that the critic fears most.
-    fn choose_start(&mut self, agent: &Agent, runs: &mut Runs) {
-        self.starts.draw(runs, 0..LANES, 0.0, &mut self.rng);
-        self.critic.feed(0, self.features.run(&[&runs.errors, &runs.context]));
-        self.critic.forward(&agent.critic.network, 0..1);
-        let values = self.critic.units[self.critic.outputs(0).start].0;
-        let start = runs.get((0..LANES).fold(0, |most, lane| if values[lane] > values[most] { lane } else { most }));
-        (0..LANES).for_each(|lane| runs.set(lane, start.iter().copied()));
-    }
-
     /// Keeps a few steps of one lane's opening. `path` holds each step's errors and commands.
     fn remember(&mut self, agent: &Agent, runs: &Runs, path: &[Batch], lane: usize, opening: Opening) {
         let (errors, controls) = (runs.errors.len(), agent.gains.len());
         for count in (0..EXAMPLES).map(|example| example * opening.end / EXAMPLES) {
             let Some(step) = path.chunks_exact(errors + controls).nth(count) else { return };
             let (frame, place) = (self.written / LANES % FRAMES, self.written % LANES);
-            let (seen, inputs) = (self.features.run(&[&step[..errors], &runs.context]), self.actor.inputs(frame));
+            let (seen, inputs) =
+                (self.ranking.features.run(&[&step[..errors], &runs.context]), self.actor.inputs(frame));
             self.actor.units[inputs].iter_mut().zip(seen).for_each(|(unit, seen)| unit.0[place] = seen.0[lane]);
             for (control, [command, direction]) in self.commands[frame * controls..][..controls].iter_mut().enumerate()
             {

@@ -18,6 +18,8 @@ const RETRIES: (f64, f64) = (4.0, 12.0);
 const DOUBTFUL: f64 = 0.15;
 /// If it loses more than this share, improving on it is unlikely to do at all.
 const HOPELESS: f64 = 0.6;
+/// The prices on commands of the gentler LQRs that are then tried.
+const GENTLER_PRICES: [f64; 3] = [0.1, 1.0, 10.0];
 /// An attempt that loses more than this share of the check's runs is begun anew, not mended.
 const BROKEN: f64 = 0.1;
 /// Training ends early if less than this share of the cost is left to gain after the first few updates.
@@ -39,7 +41,7 @@ pub(super) struct Search<'a> {
 /// An attempt with its present law, checked.
 struct Candidate {
     attempt: Attempt,
-    lessons: i32,
+    lessons: usize,
     law: Tape,
     check: Check,
 }
@@ -52,27 +54,33 @@ impl<'a> Search<'a> {
         Self { design, options, step, pullback: Machine::new(backward), starts, pilot }
     }
 
+    /// The search from the gentler LQR that loses the fewest runs, if that is far fewer than this one does.
+    fn gentler<'b>(&self, designs: &'b [Design]) -> Option<Search<'b>> {
+        let searches = designs.iter().map(|design| Search::new(design, self.options));
+        searches.min_by(|a, b| a.pilot.lost.total_cmp(&b.pilot.lost)).filter(|it| it.pilot.lost < 0.5 * self.pilot.lost)
+    }
+
     /// Whether some angle starts almost anywhere, so that there is more than one way round.
     fn turns(&self) -> bool {
         self.design.problem().states.iter().any(|state| state.angle && state.start.radius() > 2.0)
     }
 
-    /// The law of one attempt, in the style that the pilot suggests.
-    pub fn run_once(&self, observe: Observer<'_>) -> (Tape, Style) {
-        let style =
-            if self.pilot.lost > if self.turns() { 0.3 } else { HOPELESS } { Style::Explore } else { Style::Regulate };
-        (self.attempt(style, 0, 0, observe).agent.law(self.design), style)
-    }
-
     /// The best law found, and the style that found it.
     pub fn run(&self, observe: Observer<'_>) -> (Tape, Style) {
         let (effort, lost) = (self.options.effort, self.pilot.lost);
+        let prices = GENTLER_PRICES.into_iter().filter(|_| lost > DOUBTFUL && !self.turns());
+        let designs: Vec<Design> = prices.filter_map(|price| self.design.gentler(price)).collect();
+        let gentler = self.gentler(&designs);
+        let regulator = gentler.as_ref().unwrap_or(self);
+        let hopeless = regulator.pilot.lost > if self.turns() { 0.5 * HOPELESS } else { HOPELESS };
         if effort < CHECKED_EFFORT {
-            return self.run_once(observe);
+            let (search, style) = if hopeless { (self, Style::Explore) } else { (regulator, Style::Regulate) };
+            return (search.attempt(style, 0, 0, observe).agent.law(self.design), style);
         }
-        let mut latest = self.checked(self.attempt(Style::Regulate, 0, 0, observe), 0);
+
+        let mut latest = self.checked(regulator.attempt(Style::Regulate, 0, 0, observe), 0);
         let (mut best, mut tried) = (latest.result(), [1, 0]);
-        if lost > DOUBTFUL || (self.turns() && lost > 0.0) {
+        if regulator.pilot.lost > DOUBTFUL || (self.turns() && lost > 0.0) {
             let explorer = self.explore(0, observe);
             tried[1] += 1;
             if explorer.check.is_better_than(&latest.check) {
@@ -80,20 +88,27 @@ impl<'a> Search<'a> {
             }
         }
         for _ in 0..(RETRIES.0 * effort).min(RETRIES.1) as usize {
-            if best.2.failures == 0 {
+            if best.2.failures == 0.0 {
                 break;
             }
             latest = if latest.check.lost <= BROKEN {
                 self.mend(latest, observe)
-            } else if tried[0] == 1 && lost <= HOPELESS {
+            } else if tried[0] == 1 && !hopeless {
                 tried[0] += 1;
-                self.checked(self.attempt(Style::Regulate, 1, 0, observe), 0)
+                self.checked(regulator.attempt(Style::Regulate, 1, 0, observe), 0)
             } else {
                 tried[1] += 1;
                 self.explore(tried[1] - 1, observe)
             };
             if latest.check.is_better_than(&best.2) {
                 best = latest.result();
+            }
+        }
+        // Where the law is not tied to the LQR at rest, nothing else ensures that it is no worse.
+        if best.2.failures > 0.0 || !self.design.rests() {
+            let linear = self.design.linear_law();
+            if Check::new(self, &linear, 0).is_better_than(&best.2) {
+                return (linear, Style::Regulate);
             }
         }
         (best.0, best.1)
@@ -130,15 +145,19 @@ impl<'a> Search<'a> {
     /// Goes on training, more gently, and often from where the check failed.
     fn mend(&self, Candidate { mut attempt, lessons, check, .. }: Candidate, observe: Observer<'_>) -> Candidate {
         let updates = attempt.plan.updates;
-        let lesson =
-            Lesson { updates: updates.div_ceil(2), pace: 0.4, number: lessons + 1, hard_starts: &check.hard_starts };
+        let lesson = Lesson {
+            updates: updates.div_ceil(2),
+            pace: 0.4,
+            number: lessons as i32 + 1,
+            hard_starts: &check.hard_starts,
+        };
         attempt.learn(self, lesson, |cost| observe(cost, updates));
         self.checked(attempt, lessons + 1)
     }
 
-    fn checked(&self, attempt: Attempt, lessons: i32) -> Candidate {
+    fn checked(&self, attempt: Attempt, lessons: usize) -> Candidate {
         let law = attempt.agent.law(self.design);
-        let check = Check::new(self, &law);
+        let check = Check::new(self, &law, lessons + usize::from(attempt.plan.style == Style::Explore));
         Candidate { attempt, lessons, law, check }
     }
 }

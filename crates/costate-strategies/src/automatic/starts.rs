@@ -27,8 +27,9 @@ impl Runs {
         }
     }
 
-    pub fn get(&self, lane: usize) -> Start {
-        self.errors.iter().chain(&self.context).map(|entry| entry.0[lane]).collect()
+    /// The entries of one run, as in a [`Start`].
+    pub fn lane(&self, lane: usize) -> impl Iterator<Item = f32> + Clone {
+        self.errors.iter().chain(&self.context).map(move |entry| entry.0[lane])
     }
 
     pub fn set(&mut self, lane: usize, start: impl IntoIterator<Item = f32>) {

@@ -1,6 +1,6 @@
 //! The backward half of a window: targets for the critic, pushes for the actor, and the gradients of both.
 
-use costate_autodiff::{LANES, Lanes, Number, Pack};
+use costate_autodiff::{LANES, Lanes, Network, Number, Pack};
 use costate_critics::target;
 
 use super::Batch;
@@ -47,17 +47,17 @@ impl Block {
     /// Passes the costate and the value back through the window, setting both networks' signals on the way.
     #[inline(always)]
     pub(super) fn sweep_back(&mut self, agent: &Agent, plan: &Plan, discount: f64) {
-        let (layout, width, zero) = (self.layout, self.machines.step.outputs().len(), Lanes::splat(0.0));
+        let (layout, width, zero) = (self.layout, self.step.outputs().len(), Lanes::splat(0.0));
         let (mut value, mut pushes, mut costs) = (self.consult(agent, plan, plan.window), zero, zero);
         self.costate.copy_from_slice(&self.estimate);
         self.forgone = zero;
         for count in (0..plan.window * plan.stride).rev() {
             let (outputs, notes) = self.notes[count * width..][..width].split_at(layout.breach() + 1);
-            let (copied, weights) = self.machines.pullback.inputs_mut().split_at_mut(notes.len());
+            let (copied, weights) = self.pullback.inputs_mut().split_at_mut(notes.len());
             copied.copy_from_slice(notes);
             weights.iter_mut().zip(&self.costate).for_each(|(weight, &costate)| *weight = costate * discount);
             weights[layout.cost()] = Lanes::splat(1.0);
-            self.machines.pullback.rerun();
+            self.pullback.rerun();
             let cost = outputs[layout.cost()];
             (value, costs) = (target::value(cost, Lanes::splat(discount), value), costs + cost.finite_or(zero));
 
@@ -84,8 +84,8 @@ impl Block {
     #[inline(always)]
     fn push_actor(&mut self, agent: &Agent, plan: &Plan, count: usize) -> Batch {
         let (layout, frame, zero) = (self.layout, 1 + count, Lanes::splat(0.0));
-        let (slopes, outputs) = (self.machines.pullback.outputs(), self.actor.outputs(frame));
-        let given = &self.notes[count * self.machines.step.outputs().len()..][layout.given()];
+        let (slopes, outputs) = (self.pullback.outputs(), self.actor.outputs(frame));
+        let given = &self.notes[count * self.step.outputs().len()..][layout.given()];
         let (signals, mut square) = (&mut self.actor.signals[outputs], zero);
         for (control, signal) in signals.iter_mut().enumerate() {
             let (passed, whole) = (slopes[layout.asked().start + control], slopes[layout.nudge().start + control]);
@@ -171,9 +171,7 @@ impl Block {
     pub(super) fn gather_gradients(&mut self, agent: &Agent, plan: &Plan) {
         let (actor, critic) = (&agent.actor.network, &agent.critic.network);
         if agent.anchored[0] {
-            let mut signals = std::mem::take(&mut self.actor.signals);
-            self.actor.balance(&mut signals, plan.window * plan.stride);
-            self.actor.signals = signals;
+            balance(&mut self.actor.signals, actor, plan.window * plan.stride);
             self.actor.dual(actor, 0..1);
         }
         let span = self.actor.span(usize::from(!agent.anchored[0])..plan.window * plan.stride + 1);
@@ -191,7 +189,7 @@ impl Block {
             );
         } else {
             let [directions, second, bends] = &mut self.slope_frames;
-            self.critic.balance(second, plan.window);
+            balance(second, critic, plan.window);
             let given = [&self.critic.units[span.clone()], &self.critic.signals[span.clone()]];
             critic.add_slope_gradient(
                 given,
@@ -207,5 +205,75 @@ impl Block {
 fn chain(agent: &Agent, by_feature: &[Batch], slopes: &[Batch], factor: Batch, sums: &mut [Batch]) {
     for (&(feature, index), &slope) in agent.features.links.iter().zip(slopes) {
         sums[index] = sums[index] + by_feature[feature] * slope * factor;
+    }
+}
+
+/// Gives the anchor, in frame 0, the signal that subtracting its outputs from those of the next `samples` implies.
+fn balance(signals: &mut [Batch], network: &Network<f32>, samples: usize) {
+    for output in network.architecture.outputs() {
+        let sampled = signals[output..].iter().step_by(network.architecture.units()).skip(1).take(samples);
+        signals[output] = sampled.fold(Lanes::splat(0.0), |sum, signal| sum - *signal);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use costate_autodiff::{Machine, random};
+    use costate_controllers::design::Design;
+    use costate_equations::ProblemFile;
+
+    use super::super::block::Weather;
+    use super::super::crew::{Crew, Ranking};
+    use super::super::search::Search;
+    use super::*;
+
+    const PROBLEM: &str = "dt = 0.1\nhorizon = 60\ncost = '(x - r)^2 + 1 - cos(a) + u^2 + w^2'\n\
+        [states]\nx = { start = [-1, 1] }\na = { start = [-1, 1], angle = true }\n[controls]\nu = { delay = 1 }\nw = {}\n\
+        [references]\nr = { range = [-1, 1] }\n[derivatives]\nx = 'x*sin(a) + u'\na = 'w*(2 + cos(x)) + sin(a)'";
+
+    /// With no critic and no clipping, the sweep is plain backpropagation through the window.
+    #[test]
+    fn the_actors_gradient_matches_differences() {
+        let design = Design::new(&ProblemFile::from_text("test.toml", PROBLEM).problem().unwrap()).unwrap();
+        let search = Search::new(&design, super::super::Options::default());
+        for style in [Style::Regulate, Style::Explore] {
+            let plan = Plan::new(&design, &search.pilot, style, 1.0, 0);
+            let (clip, mut rng) = (1e9, random::stream(0, 0));
+            let plan = Plan {
+                window: 3,
+                stride: 2,
+                mix: 1.0,
+                law_share: 1.0,
+                overask: 0.0,
+                push_clip: clip,
+                costate_clip: clip,
+                ..plan
+            };
+            let mut agent = Agent::new(&search, &plan, &mut rng);
+            agent.critic.network.weights.fill(0.0);
+            agent.actor.network.weights.iter_mut().for_each(|weight| *weight += 0.03 * random::normal(&mut rng) as f32);
+            let features = Machine::new(&agent.features.tape(&design));
+            let ranking = Ranking::new(&design, &agent, search.starts.clone(), features.clone());
+            let mut block = Block::new(&search, &agent, &plan, features, Crew::new(&design, &plan, ranking, rng));
+            block.mean_push = 1.0;
+
+            let window = |agent: &Agent| {
+                let mut block = block.clone();
+                block.learn(agent, &plan, Weather { discount: 1.0, jitter: 0.0, strictness: 1.0, hard_starts: &[] });
+                (block.cost.sum(), block.actor.gradient)
+            };
+            let gradient = window(&agent).1;
+            for layer in agent.actor.network.architecture.layers() {
+                let length = gradient[layer.weights.clone()].iter().map(|slope| slope * slope).sum::<f32>().sqrt();
+                let nudged = |by: f32| {
+                    let mut agent = agent.clone();
+                    layer.weights.clone().for_each(|at| agent.actor.network.weights[at] += by * gradient[at] / length);
+                    window(&agent).0
+                };
+                // Single precision leaves the difference about three digits.
+                let ratio = (nudged(2e-3) - nudged(-2e-3)) / 4e-3 / f64::from(length);
+                assert!((ratio - 1.0).abs() < 0.01, "{style:?}: {ratio}");
+            }
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use costate_autodiff::random::{self, Stream};
 use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Tape};
-use costate_controllers::design::{Design, Layout, Source};
+use costate_controllers::design::{Coordinate, Design, Layout, Source};
 
 use super::Batch;
 use super::starts::Runs;
@@ -23,25 +23,41 @@ pub(super) struct Outcome {
     pub ends: Runs,
 }
 
+/// Per coordinate, the reciprocal of the scale against which it is judged; zero if it need not rest.
+#[derive(Clone, Debug)]
+pub(super) struct Judge(Vec<f64>);
+
+impl Judge {
+    fn new(design: &Design) -> Self {
+        let weight = |coordinate: &Coordinate| match coordinate.source {
+            Source::State(state) if !coordinate.free => coordinate.unit / design.scales()[state],
+            _ => 0.0,
+        };
+        Self(design.coordinates().iter().map(weight).collect())
+    }
+
+    /// The largest error, in scales.
+    pub fn distance(&self, errors: &[Batch]) -> Batch {
+        let sizes =
+            errors.iter().zip(&self.0).map(|(&error, &weight)| (error * weight).abs().finite_or(Lanes::splat(LOST)));
+        sizes.fold(Lanes::splat(0.0), Number::max)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Trial {
     layout: Layout,
     law: Machine<Batch>,
     step: Machine<Batch>,
-    /// Per coordinate, the reciprocal of the scale against which it is judged; zero if it need not rest.
-    weights: Vec<f64>,
+    pub judge: Judge,
     discount: f64,
 }
 
 impl Trial {
     /// `law` maps the errors and the references to the commands asked for; `step` begins with the design's outputs.
     pub fn new(design: &Design, law: &Tape, step: Machine<Batch>) -> Self {
-        let weight = |coordinate: &costate_controllers::design::Coordinate| match coordinate.source {
-            Source::State(state) if !coordinate.free => coordinate.unit / design.scales()[state],
-            _ => 0.0,
-        };
-        let weights = design.coordinates().iter().map(weight).collect();
-        Self { layout: design.layout(), law: Machine::new(law), step, weights, discount: design.problem().discount }
+        let (layout, judge, discount) = (design.layout(), Judge::new(design), design.problem().discount);
+        Self { layout, law: Machine::new(law), step, judge, discount }
     }
 
     /// Runs for `steps` at most, or until every run is lost or has stayed `near` rest for two glances.
@@ -88,10 +104,7 @@ impl Trial {
             inputs[layout.context()][..layout.references].copy_from_slice(&outputs[layout.next_references()]);
 
             if count % GLANCE == GLANCE - 1 || count + 1 == steps {
-                let far = |far: Batch, (error, &weight): (&Batch, &f64)| {
-                    far.max((*error * weight).abs().finite_or(Lanes::splat(LOST)))
-                };
-                let distances = inputs.iter().zip(&self.weights).fold(zero, far);
+                let distances = self.judge.distance(inputs);
                 for lane in 0..LANES {
                     if running.lane(lane) > 0.0 {
                         let (now, before) = (distances.lane(lane), outcome.distance.lane(lane));
