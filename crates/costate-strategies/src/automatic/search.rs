@@ -79,39 +79,44 @@ impl<'a> Search<'a> {
         }
 
         let mut latest = self.checked(regulator.attempt(Style::Regulate, 0, 0, observe), 0);
-        let (mut best, mut tried) = (latest.result(), [1, 0]);
+        let (mut best, mut explored, mut calmed) = (latest.result(), 0, hopeless);
         if regulator.pilot.lost > DOUBTFUL || (self.turns() && lost > 0.0) {
             let explorer = self.explore(0, observe);
-            tried[1] += 1;
+            explored += 1;
             if explorer.check.is_better_than(&latest.check) {
                 (best, latest) = (explorer.result(), explorer);
             }
         }
         for _ in 0..(RETRIES.0 * effort).min(RETRIES.1) as usize {
-            if best.2.failures == 0.0 {
+            let failures = best.check.failures;
+            if failures == 0.0 {
                 break;
             }
+            let rounds = explored;
             latest = if latest.check.lost <= BROKEN {
                 self.mend(latest, observe)
-            } else if tried[0] == 1 && !hopeless {
-                tried[0] += 1;
+            } else if !std::mem::replace(&mut calmed, true) {
                 self.checked(regulator.attempt(Style::Regulate, 1, 0, observe), 0)
             } else {
-                tried[1] += 1;
-                self.explore(tried[1] - 1, observe)
+                explored += 1;
+                self.explore(rounds, observe)
             };
-            if latest.check.is_better_than(&best.2) {
+            if latest.check.is_better_than(&best.check) {
                 best = latest.result();
+            }
+            // If a larger explorer loses as many starts, they are most likely beyond any controller.
+            if rounds > 0 && explored > rounds && best.check.failures > 0.8 * failures {
+                break;
             }
         }
         // Where the law is not tied to the LQR at rest, nothing else ensures that it is no worse.
-        if best.2.failures > 0.0 || !self.design.rests() {
+        if best.check.failures > 0.0 || !self.design.rests() {
             let linear = self.design.linear_law();
-            if Check::new(self, &linear, 0).is_better_than(&best.2) {
+            if Check::new(self, &linear, 0).is_better_than(&best.check) {
                 return (linear, Style::Regulate);
             }
         }
-        (best.0, best.1)
+        (best.law, best.style)
     }
 
     /// Trains from new weights. `round` counts the earlier tries of this style, and `twin` tells apart those of a round.
@@ -162,8 +167,15 @@ impl<'a> Search<'a> {
     }
 }
 
+/// What is kept of the best candidate so far.
+struct Kept {
+    law: Tape,
+    style: Style,
+    check: Check,
+}
+
 impl Candidate {
-    fn result(&self) -> (Tape, Style, Check) {
-        (self.law.clone(), self.attempt.plan.style, self.check.clone())
+    fn result(&self) -> Kept {
+        Kept { law: self.law.clone(), style: self.attempt.plan.style, check: self.check.clone() }
     }
 }
