@@ -49,7 +49,7 @@ impl Adaptation {
 
     /// The change in words.
     pub fn change(&self) -> String {
-        format!("`{}` = {} for {}", self.parameter, short(self.to), short(self.from))
+        format!("`{}` = {} instead of {}", self.parameter, short(self.to), short(self.from))
     }
 }
 

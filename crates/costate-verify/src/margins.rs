@@ -51,7 +51,9 @@ pub fn margins(trial: &Trial<'_>, ranges: &Ranges<'_>, controller: &Controller) 
         Interval::new(1.0 / down, up)
     };
     let gain = || factors(&|gain| settles(Conditions { gain, ..conditions }));
-    let delay = || last(&DELAYS, |extra_delay| settles(Conditions { extra_delay, ..conditions }));
+    // A command that comes after the run has ended would do no harm.
+    let delays = &DELAYS[..DELAYS.partition_point(|&steps| steps <= problem.horizon)];
+    let delay = || last(delays, |extra_delay| settles(Conditions { extra_delay, ..conditions }));
     let parameter = |index: usize| {
         let value = factors(&|factor| {
             let mut cases = changed.clone();

@@ -15,7 +15,8 @@ const SHARES: [f64; 8] = [0.0, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9];
 const FEW_STATES: usize = 6;
 const ATTEMPTS: usize = 3;
 
-/// Narrows the ranges toward rest until the starts that failed, moved with them, pass; then searches them in full.
+/// Narrows the ranges toward rest until the starts that failed lie outside, and pass when moved with the ranges;
+/// then searches what is left in full.
 ///
 /// Returns the states that had to be narrowed, or nothing if no such ranges were found.
 pub fn suggest(search: &Search<'_>, derivatives: &Derivatives, found: &Findings, count: usize) -> Vec<Named<Interval>> {
@@ -32,13 +33,24 @@ pub fn suggest(search: &Search<'_>, derivatives: &Derivatives, found: &Findings,
         Case { thorough: false, ..case.moved_to(state.collect()) }
     };
 
+    let narrowed = |shares: &[f64]| -> Vec<Interval> {
+        let ends = |(index, range): (usize, &Interval)| {
+            Interval::new(moved(index, range.low, shares[index]), moved(index, range.high, shares[index]))
+        };
+        ranges.states.iter().enumerate().map(ends).collect()
+    };
+
+    let mut failed: Vec<Vec<f64>> = found.failures().map(|(case, _)| case.start.state.clone()).collect();
     let corners = ranges.corners();
     let spread = corners.iter().step_by(corners.len().div_ceil(LANES) | 1);
     let mut probes: Vec<Case> = found.failures().map(|run| &run.0).take(LANES).chain(spread).cloned().collect();
     let mut ladder = &SHARES[..];
     for _ in 0..ATTEMPTS {
         let holds = |shares: &[f64]| {
-            search.trial.all_pass(&probes.iter().map(|case| scaled(case, &|index| shares[index])).collect::<Vec<_>>())
+            let narrow = narrowed(shares);
+            let outside = |state: &Vec<f64>| narrow.iter().zip(state).any(|(range, &value)| !range.contains(value));
+            let probes: Vec<Case> = probes.iter().map(|case| scaled(case, &|index| shares[index])).collect();
+            failed.iter().all(outside) && search.trial.all_pass(&probes)
         };
         let share = last(ladder, |share| holds(&vec![share; states.len()]));
         if share == 0.0 {
@@ -52,10 +64,7 @@ pub fn suggest(search: &Search<'_>, derivatives: &Derivatives, found: &Findings,
             }
         }
 
-        let narrowed = |(index, range): (usize, &Interval)| {
-            Interval::new(moved(index, range.low, shares[index]), moved(index, range.high, shares[index]))
-        };
-        let narrow = Ranges { states: ranges.states.iter().enumerate().map(narrowed).collect(), ..*ranges };
+        let narrow = Ranges { states: narrowed(&shares), ..*ranges };
         let search = Search { ranges: &narrow, ..*search };
         let mut found = search.sample(count);
         if found.is_clean() {
@@ -65,6 +74,7 @@ pub fn suggest(search: &Search<'_>, derivatives: &Derivatives, found: &Findings,
             let changed = (0..states.len()).filter(|&index| shares[index] < 1.0 && states[index].start.radius() > 0.0);
             return changed.map(|index| Named::new(&states[index].name, narrow.states[index])).collect();
         }
+        failed.extend(found.failures().map(|(case, _)| case.start.state.clone()));
         probes.extend(found.failures().take(LANES).map(|run| scaled(&run.0, &|index| 1.0 / shares[index])));
         ladder = &ladder[..ladder.partition_point(|&rung| rung < share)];
     }

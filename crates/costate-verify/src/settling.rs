@@ -26,6 +26,8 @@ const LOST: f64 = 1e6;
 
 /// Twins that never meet without noise are on a limit cycle, if a step costs more than this share of a typical one.
 const CYCLE_COST: f64 = 1e-2;
+/// A run that is half a scale off costs about this share.
+const ASTRAY_COST: f64 = 0.25;
 
 /// Follows sixteen runs through one window.
 pub struct Window {
@@ -107,7 +109,7 @@ pub struct Rule<'a> {
     pub paired: bool,
     /// Whether noise is on.
     pub noisy: bool,
-    /// Whether a run must meet its twin, whatever it costs.
+    /// Whether a run must meet its twin whatever it costs, and the two must not be far astray.
     pub exacting: bool,
     pub scales: Vec<f64>,
     /// Per state, in scales, how far from rest it may come to a standstill on a plant that is not the nominal one.
@@ -191,6 +193,7 @@ impl<'a> Rule<'a> {
         let (state, distance) = (name(last.farthest), self.allowed(last.farthest, case) * last.excess);
         let moving =
             Fault::KeepsMoving { state: name(last.liveliest), swing: last.motion * self.scales[last.liveliest] };
+        let cost = last.costs[0] / self.design.cost_scale();
         // Within the band around rest, a run may move by twice its radius.
         let lively = last.motion > 2.0 * SETTLED;
         // Noise, or a free state that falls out of step, may keep a sound run apart from its twin.
@@ -199,14 +202,14 @@ impl<'a> Rule<'a> {
             Some(Fault::RunsAway { state })
         } else if last.poisoned {
             Some(Fault::NotANumber)
-        } else if self.paired && self.keeps_growing(history) {
+        } else if self.paired && (self.keeps_growing(history) || (self.exacting && cost > ASTRAY_COST)) {
             Some(Fault::CostGrows)
         } else if last.excess <= 1.0 {
             lively.then_some(moving)
         } else if self.paired && ((self.exacting && should_meet) || self.costs_more_than_twin(history)) {
             Some(Fault::Remembers { state, distance })
         } else if self.paired {
-            (lively && should_meet && last.costs[0] > CYCLE_COST * self.design.cost_scale()).then_some(moving)
+            (lively && should_meet && cost > CYCLE_COST).then_some(moving)
         } else if last.distance < 0.8 * middle.distance {
             Some(Fault::Slow { state, distance })
         } else if last.distance > 1.5 * middle.distance.max(2.0) {

@@ -108,7 +108,7 @@ impl<'a> Trial<'a> {
         let least_steps = match self.depth {
             Depth::Full if cases[0].thorough => usize::MAX,
             Depth::Full => problem.horizon,
-            Depth::Quick => 0,
+            Depth::Quick => 4 * conditions.extra_delay,
         };
         let mut histories = vec![Vec::<Stretch>::new(); cases.len()];
         let mut window = Window::new(problem);

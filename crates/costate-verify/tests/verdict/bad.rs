@@ -1,7 +1,8 @@
 //! Planted faults, each of which must fail, and be named.
 
 use costate_autodiff::{Number, Var};
-use costate_verify::{Fault, Settings, check};
+use costate_plants::Interval;
+use costate_verify::{Fault, Named, Settings, check};
 
 use crate::{LAG, MASS, design, fails, judge, planted};
 
@@ -54,6 +55,24 @@ fn ascent_finds_a_bad_spot_that_sample_and_corners_miss() {
     let (verdict, _) = fails(&design, &controller);
     assert_eq!(verdict.starts.fresh_failed, 0);
     assert!(verdict.failures.iter().all(|failure| failure.start[1].value.abs() < 0.9), "no corner fails");
+    assert_eq!(verdict.recoverable.iter().map(|range| &*range.name).collect::<Vec<_>>(), ["x"]);
+}
+
+#[test]
+fn the_suggested_range_leaves_out_every_start_that_failed() {
+    let design = design(MASS);
+    // It gives up if it starts in a small spot on one edge.
+    let controller = planted(&design, 2, |z| {
+        let lost = z[2].max((-z[3] + 1.0) * within(z, [1.0, 0.5], 0.1));
+        vec![(z[0] + z[1] * 2.0) * (lost - 1.0), lost, lost.constant(1.0)]
+    });
+    let (verdict, _) = fails(&design, &controller);
+    for failure in &verdict.failures {
+        let excludes = |range: &Named<Interval>| {
+            failure.start.iter().any(|at| at.name == range.name && !range.value.contains(at.value))
+        };
+        assert!(verdict.recoverable.iter().any(excludes), "{:?}", verdict.causes());
+    }
 }
 
 #[test]

@@ -84,6 +84,14 @@ fn a_cost_at_rest_gives_the_optimiser_nothing_to_gain_at_the_end() {
 }
 
 #[test]
+fn an_optimiser_that_gets_stuck_claims_nothing() {
+    // Far from the best law, and with a kink where the optimum rests.
+    let design = design(&MASS.replace("x^2 + v^2 + u^2", "abs(x) + abs(v) + 0.1*abs(u)"));
+    let verdict = passes(&design, &planted(&design, 0, |z| vec![(z[0] + z[1]) * -0.7]));
+    assert!(!matches!(verdict.optimum, Optimum::Compared { excess, .. } if excess < 0.1), "{verdict}");
+}
+
+#[test]
 fn tracking_error_behind_a_ramp() {
     let text = LAG.replace("x^2 + u^2", "(x - r)^2 + (u - 0.01)^2").replace("a*x", "x");
     let design = design(&format!("{text}r = 'r + 0.01'\n[references]\nr = {{ range = [-1, 1] }}"));
@@ -146,7 +154,7 @@ fn a_learner_closes_the_gap_between_frozen_and_retrained() {
     let trials = adaptation(&design, [&learner, &design.linear()], &Design::linear, 0).unwrap();
     let ([frozen, adapted, retrained], gain) =
         (trials[0].costs(), 1.5 * least_lag_cost(1.5) / (least_lag_cost(1.5) + 1.0));
-    assert_eq!(trials[0].change(), "`a` = 1.95 for 1.5");
+    assert_eq!(trials[0].change(), "`a` = 1.95 instead of 1.5");
     assert!((frozen / retrained / (lag_cost(1.95, gain) / least_lag_cost(1.95)) - 1.0).abs() < 0.01);
     assert!(adapted < 1.02 * retrained && trials[0].adapted[0] > 1.05 * adapted, "{trials:?}");
 }

@@ -62,7 +62,8 @@ impl Descent<'_> {
                 }
             }
             damping = self.best.cost.if_less(old, damping * 0.3, (damping * 10.0).max(Doubles::splat(1e-3)));
-            missed = (expected - (old - self.best.cost)).max(zero);
+            // More damping promises less, so a lane that is stuck keeps its largest promise.
+            missed = (expected - (old - self.best.cost)).max(self.best.cost.if_less(old, zero, missed));
             if (old - self.best.cost).max(expected).sum() <= negligible {
                 break;
             }
