@@ -33,7 +33,7 @@ enum Gains {
 /// A filter, designed but not yet recorded.
 #[derive(Clone, Debug)]
 pub(super) struct Filter<'a> {
-    model: &'a Model<'a>,
+    pub model: Model<'a>,
     pub tuning: Tuning,
     gains: Gains,
 }
@@ -42,15 +42,27 @@ pub(super) struct Filter<'a> {
 pub(super) struct Estimate<'g> {
     pub state: Vec<Var<'g>>,
     pub loads: Vec<Var<'g>>,
+    /// Empty if the gains are fixed.
+    pub readings: Vec<Weighed<'g>>,
     covariance: Option<Covariance<Var<'g>>>,
     /// The flag that a run has begun, the states, the loads, and the covariance.
     cells: Vec<Var<'g>>,
 }
 
+/// How the extended filter took in one reading, after those before it.
+pub(super) struct Weighed<'g> {
+    pub usable: Var<'g>,
+    pub error: Var<'g>,
+    pub variance: Var<'g>,
+    /// The reading's slope by the estimates, and theirs by its error.
+    pub slope: Vec<Var<'g>>,
+    pub gain: Vec<Var<'g>>,
+}
+
 impl<'a> Filter<'a> {
     /// Nothing, if the filter would need a steady gain and there is none.
-    pub fn new(model: &'a Model<'a>) -> Option<Self> {
-        let tuning = Tuning::new(model)?;
+    pub fn new(model: Model<'a>) -> Option<Self> {
+        let tuning = Tuning::new(&model)?;
         let (size, states) = (tuning.prior.len(), model.design.scales().len());
         if 2 * size * model.step.nodes().len() + 4 * size.pow(3) > MOST_OPERATIONS {
             let gains = Gains::Fixed { first: tuning.first()?.gain, steady: tuning.steady()?.gain };
@@ -66,7 +78,7 @@ impl<'a> Filter<'a> {
                     let readings = graph.call(&model.sense, &[state, held]).into_iter().zip(&model.sensors);
                     readings.map(|(reading, sensor)| reading / sensor.range.scale()).collect()
                 } else {
-                    let next = tuning.loads.predict(model, loads, [state, control, reference]);
+                    let next = tuning.loads.predict(&model, loads, [state, control, reference]);
                     next.iter().chain(loads).enumerate().map(|(index, &next)| next / unit(index)).collect()
                 };
                 let slopes = graph.jacobian(&outputs, estimates).into_iter().flatten().enumerate();
@@ -75,6 +87,10 @@ impl<'a> Filter<'a> {
         };
         let gains = Gains::Extended { transition: slopes(false), sensitivity: slopes(true) };
         Some(Self { model, tuning, gains })
+    }
+
+    pub fn is_extended(&self) -> bool {
+        matches!(self.gains, Gains::Extended { .. })
     }
 
     /// Corrects the last prediction by the readings. `acted` are the controls of the step just ended.
@@ -90,10 +106,10 @@ impl<'a> Filter<'a> {
         let errors = self.errors(readings, &graph.call(&self.model.sense, &[&state, acted, reference]));
         let (errors, usable) = screened(memory, started, &errors);
 
-        let (change, covariance) = match &self.gains {
+        let ((change, readings), covariance) = match &self.gains {
             Gains::Fixed { first, steady } => {
                 let both = product(steady, started, &errors).into_iter().zip(product(first, started, &errors));
-                (both.map(|(steady, first)| select(started, steady, first)).collect(), None)
+                ((both.map(|(steady, first)| select(started, steady, first)).collect(), Vec::new()), None)
             }
             Gains::Extended { sensitivity, .. } => {
                 let mut covariance = Covariance::recall(memory, size, 0);
@@ -108,7 +124,7 @@ impl<'a> Filter<'a> {
         let scales = self.model.design.scales();
         let state: Vec<_> = (0..state.len()).map(|index| state[index] + change[index] * scales[index]).collect();
         let loads: Vec<_> = loads.iter().zip(&change[state.len()..]).map(|(&load, &change)| load + change).collect();
-        Estimate { state, loads: self.tuning.loads.bounded(started, &loads), covariance, cells }
+        Estimate { state, loads: self.tuning.loads.bounded(started, &loads), readings, covariance, cells }
     }
 
     /// The readings less their predictions, in half-ranges.
@@ -127,44 +143,49 @@ impl<'a> Filter<'a> {
         covariance: &mut Covariance<Var<'g>>,
         slopes: &[Var<'g>],
         [readings, errors, usable]: [&[Var<'g>]; 3],
-    ) -> Vec<Var<'g>> {
+    ) -> (Vec<Var<'g>>, Vec<Weighed<'g>>) {
         let (zero, size) = (readings[0].constant(0.0), self.tuning.prior.len());
-        let (mut change, mut surprise) = (vec![zero; size], zero);
+        let (mut change, mut weighed) = (vec![zero; size], Vec::new());
         for (index, slope) in slopes.chunks(size).enumerate() {
             let slope: Vec<_> = slope.iter().map(|&slope| select(usable[index], slope, zero)).collect();
             let rounding =
                 select(usable[index], readings[index], zero) * (ROUNDING / self.model.sensors[index].range.scale());
             let (error, noise) =
                 (errors[index] - dot(&slope, &change), rounding.square() + self.tuning.sensor_noise[index]);
-            surprise = surprise.max(error.square() / (covariance.variance(&slope) + noise));
-            let gain = covariance.observe(&slope, noise);
-            change.iter_mut().zip(gain).for_each(|(change, gain)| *change = *change + gain * error);
+            let (variance, gain) = (covariance.variance(&slope) + noise, covariance.observe(&slope, noise));
+            change.iter_mut().zip(&gain).for_each(|(change, &gain)| *change = *change + gain * error);
+            weighed.push(Weighed { usable: usable[index], error, variance, slope, gain });
         }
+        let surprise = weighed.iter().fold(zero, |most, reading| most.max(reading.error.square() / reading.variance));
         let doubt = select(below(surprise, STARTLING.powi(2)), zero + 1.0, zero + DOUBT);
         covariance.map_variances(|index, variance| (variance * doubt).min(zero + self.tuning.ceiling[index]));
-        change
+        (change, weighed)
     }
 
     /// Predicts the next step. Should that fail, the filter starts afresh.
+    ///
+    /// Returns the slopes, by rows, of the next estimates by these, if the filter is extended.
     pub fn predict<'g>(
         &self,
         memory: &mut Memory<'g>,
         estimate: Estimate<'g>,
         control: &[Var<'g>],
         reference: &[Var<'g>],
-    ) {
-        let (graph, Estimate { state, loads, mut covariance, cells }) = (memory.graph(), estimate);
+    ) -> Vec<Vec<Var<'g>>> {
+        let (graph, Estimate { state, loads, mut covariance, cells, .. }) = (memory.graph(), estimate);
         let at = [&state[..], control, reference];
-        let next = self.tuning.loads.predict(self.model, &loads, at).into_iter().zip(&self.model.wraps);
+        let next = self.tuning.loads.predict(&self.model, &loads, at).into_iter().zip(&self.model.wraps);
         let next = next.map(|(next, &wraps)| if wraps { next.wrap() } else { next });
+        let mut rows = Vec::new();
         if let (Some(covariance), Gains::Extended { transition, .. }) = (&mut covariance, &self.gains) {
             let slopes = graph.call(transition, &[&state, &loads, control, reference]);
-            let rows: Vec<_> = slopes.chunks(self.tuning.prior.len()).map(<[_]>::to_vec).collect();
+            rows = slopes.chunks(self.tuning.prior.len()).map(<[_]>::to_vec).collect();
             covariance.propagate(&rows, &self.tuning.noise(at));
         }
         let values: Vec<_> = next.chain(loads).chain(covariance.iter().flat_map(Covariance::entries)).collect();
         let sound = memory.store_if_finite(&cells[1..], &values);
         memory.store(cells[0], sound);
+        rows
     }
 }
 

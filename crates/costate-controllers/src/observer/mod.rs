@@ -4,6 +4,7 @@
 //! parts that they are made of, for building other estimators.
 
 mod actuators;
+mod changing;
 mod covariance;
 mod filter;
 mod flags;
@@ -14,13 +15,14 @@ mod offset;
 mod tuning;
 
 pub use actuators::Actuators;
+pub use changing::{ChangingFilter, Corrected, Innovation, with_slopes};
 use costate_autodiff::{Graph, Tape};
 pub use covariance::Covariance;
 use filter::Filter;
 pub use flags::{all_finite, below, select};
 pub use memory::Memory;
 use model::Model;
-pub use model::{finite_references, rest_point};
+pub use model::{finite_references, rest_point, sensors};
 use offset::{Integrator, Loads, minus};
 
 use crate::design::Design;
@@ -46,11 +48,14 @@ pub enum ObserverError {
     /// A sensor has no usable value or slope.
     #[error("the measurement `{0}` has no finite value or slope at the rest point")]
     NotSmooth(String),
+    /// A [`ChangingFilter`] must be an extended one.
+    #[error("this plant is too large to adapt through `[measurements]`; measure every state, or use `offset_free`")]
+    TooLargeToAdapt,
 }
 
 /// Refuses, before any training, a problem that [`attach`] would refuse.
 pub fn check(design: &Design) -> Result<(), ObserverError> {
-    if design.problem().measurements.is_empty() { Ok(()) } else { filter(&Model::new(design)).map(drop) }
+    if design.problem().measurements.is_empty() { Ok(()) } else { filter(Model::new(design)).map(drop) }
 }
 
 /// Puts the estimators that the problem asks for around a controller that sees the states. If it asks for none, that
@@ -61,20 +66,18 @@ pub fn attach(design: &Design, law: Controller) -> Result<Controller, ObserverEr
         return Ok(law);
     }
     let model = Model::new(design);
-    let filter = if problem.measurements.is_empty() { None } else { Some(filter(&model)?) };
-    let sensors = problem.measurements.iter().zip(&model.sensors);
-    let ports: Vec<_> = sensors.map(|(named, sensor)| Port { name: named.name.clone(), range: sensor.range }).collect();
-    let measurements = if ports.is_empty() { law.measurements.clone() } else { ports };
+    let filter = if problem.measurements.is_empty() { None } else { Some(filter(model.clone())?) };
+    let measurements = if filter.is_some() { model.ports() } else { law.measurements.clone() };
     Ok(Casing::new(&model, filter.as_ref(), measurements.len()).around(law, measurements))
 }
 
-fn filter<'a>(model: &'a Model<'a>) -> Result<Filter<'a>, ObserverError> {
+fn filter(model: Model<'_>) -> Result<Filter<'_>, ObserverError> {
     let slopes = model.slopes(0.0);
     let readings = model.sense.evaluate(&slopes.point);
     if let Some(index) = (0..readings.len()).find(|&index| !(readings[index] + slopes.c.row(index).sum()).is_finite()) {
         return Err(ObserverError::NotSmooth(model.problem().measurements[index].name.clone()));
     }
-    match observability::lost_states(model) {
+    match observability::lost_states(&model) {
         states if states.is_empty() => Filter::new(model).ok_or(ObserverError::NoEstimator),
         states => Err(ObserverError::Unobservable { states }),
     }

@@ -6,6 +6,7 @@ use costate_autodiff::{Number, Tape, Var, random};
 use costate_plants::{Interval, Local, Problem, Signals};
 use nalgebra::DMatrix;
 
+use crate::Port;
 use crate::design::Design;
 
 pub(super) type Matrix = DMatrix<f64>;
@@ -24,7 +25,7 @@ pub(super) struct Sensor {
     pub period: Option<f64>,
 }
 
-/// The problem's tapes as functions of states, controls and references.
+/// The problem's tapes as functions of states, controls and references. A change to the plant may follow those.
 #[derive(Clone, Debug)]
 pub(super) struct Model<'a> {
     pub design: &'a Design,
@@ -60,6 +61,12 @@ pub(super) fn nominal(problem: &Problem, tape: &Tape, outputs: usize) -> Tape {
     })
 }
 
+/// From a problem's signals to all its measurements.
+pub fn sensors(problem: &Problem) -> Tape {
+    let (shape, sensors) = (problem.shape(), &problem.measurements);
+    shape.trace(|graph, at| sensors.iter().map(|sensor| graph.call(&sensor.value, &at.groups())[0]).collect())
+}
+
 /// The rest states and rest commands for these references.
 pub fn rest_point<'g>(design: &Design, kind: Var<'g>, reference: &[Var<'g>]) -> (Vec<Var<'g>>, Vec<Var<'g>>) {
     let mut state = kind.graph().call(design.rest_map(), &[reference]);
@@ -76,13 +83,13 @@ pub fn finite_references<'g>(problem: &Problem, told: &[Var<'g>]) -> Vec<Var<'g>
 impl<'a> Model<'a> {
     pub fn new(design: &'a Design) -> Self {
         let (problem, count) = (design.problem(), design.problem().measurements.len());
-        let readings = problem.shape().trace(|graph, at| {
-            problem.measurements.iter().map(|sensor| graph.call(&sensor.value, &at.groups())[0]).collect()
-        });
         let step = nominal(problem, &design.sampled().step, problem.states.len());
-        let sense = nominal(problem, &readings, count);
+        Self::of_tapes(design, step, nominal(problem, &sensors(problem), count))
+    }
+
+    pub fn of_tapes(design: &'a Design, step: Tape, sense: Tape) -> Self {
         let mut model = Self { design, step, sense, sensors: Vec::new(), wraps: Vec::new() };
-        if count > 0 {
+        if !design.problem().measurements.is_empty() {
             model.survey_sensors();
         }
         model
@@ -92,11 +99,21 @@ impl<'a> Model<'a> {
         self.design.problem()
     }
 
+    /// How many entries the change has.
+    pub fn changes(&self) -> usize {
+        self.step.inputs() - self.units().len() - self.problem().references.len()
+    }
+
+    pub fn ports(&self) -> Vec<Port> {
+        let sensors = self.problem().measurements.iter().zip(&self.sensors);
+        sensors.map(|(named, sensor)| Port { name: named.name.clone(), range: sensor.range }).collect()
+    }
+
     /// The rest point of the references that lie `place` half-ranges from their middles.
     pub fn slopes(&self, place: f64) -> Slopes {
         let ranges = self.problem().references.iter().map(|reference| reference.range);
         let reference: Vec<f64> = ranges.map(|range| range.middle() + place * range.radius()).collect();
-        let point = [self.design.rest_map().evaluate(&reference), reference].concat();
+        let point = [self.design.rest_map().evaluate(&reference), reference, vec![0.0; self.changes()]].concat();
         let (units, states) = (self.units(), self.problem().states.len());
         let scaled = |tape: &Tape, unit: &dyn Fn(usize) -> f64| {
             let jacobian = Local::new(tape, units.len()).jacobian(&point);
@@ -121,7 +138,9 @@ impl<'a> Model<'a> {
         for (range, &unit) in ranges.iter_mut().zip(&self.units()) {
             *range = Interval::new(range.middle() - unit, range.middle() + unit);
         }
-        let draw = |_| ranges[..self.sense.inputs()].iter().map(|range| range.draw(&mut rng)).collect();
+        ranges.truncate(self.sense.inputs() - self.changes());
+        ranges.resize(self.sense.inputs(), Interval::new(0.0, 0.0));
+        let draw = |_| ranges.iter().map(|range| range.draw(&mut rng)).collect();
         let points: Vec<Vec<f64>> = (0..SAMPLES).map(draw).collect();
         let readings: Vec<Vec<f64>> = points.iter().map(|point| self.sense.evaluate(point)).collect();
         // How a reading changes as one state moves, at each point.

@@ -53,7 +53,11 @@ impl Tuning {
         let own_noise = Tape::trace(model.step.inputs(), |graph, at| match &given {
             None => vec![graph.constant(WANDER * per_step); scales.len()],
             Some(given) => {
-                let scaled = graph.call(given, &[at]).into_iter().zip(scales).map(|(noise, &scale)| noise / scale);
+                let scaled = graph
+                    .call(given, &[&at[..given.inputs()]])
+                    .into_iter()
+                    .zip(scales)
+                    .map(|(noise, &scale)| noise / scale);
                 scaled.map(|noise| noise.abs().max(graph.constant(LEAST_WANDER * per_step))).collect()
             }
         });

@@ -77,6 +77,15 @@ impl Drift {
         values
     }
 
+    /// The first `outputs` results of one of the problem's tapes, from states, controls, references and the change.
+    pub fn changing(&self, tape: &Tape, outputs: usize) -> Tape {
+        let Shape { states, controls, references, .. } = self.problem.shape();
+        Tape::trace(states + controls + references + self.drifting.len(), |_, inputs| {
+            let (state, (control, held)) = (&inputs[..states], inputs[states..].split_at(controls));
+            self.call(tape, [state, control, &held[..references], &held[references..]])[..outputs].to_vec()
+        })
+    }
+
     /// One of the problem's tapes at some states, controls and references, after a change.
     pub fn call<'g>(&self, tape: &Tape, [state, control, reference, change]: [&[Var<'g>]; 4]) -> Vec<Var<'g>> {
         let (graph, parameter) = (change[0].graph(), &self.parameters(change));

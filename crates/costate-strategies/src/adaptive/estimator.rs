@@ -1,31 +1,33 @@
-//! Recursive least squares for the change, on the model's errors in predicting the next state.
+//! Recursive least squares for the change, on the model's errors in predicting the next readings.
 //!
 //! Errors and their slopes pass through the same low-pass filter, which cancels most of the sensors' noise. Nothing is
 //! learnt from an error within that noise, from a state that no parameter is moving, or from a one-off surprise.
 
-use costate_autodiff::{Number, Tape, Var};
+use costate_autodiff::{Number, Var};
 use costate_controllers::Cell;
-use costate_controllers::design::Design;
-use costate_controllers::observer::{Covariance, Memory, all_finite, below, select};
+use costate_controllers::observer::{Covariance, Innovation, Memory, all_finite, below, select};
 use costate_plants::symbolic::dot;
 
 use super::drift::Drift;
-use super::history::Sample;
+use super::senses::Sample;
 
-/// Each state's noise, in scales, is first taken to be this, and is then tracked within these bounds at this pace.
+/// Each reading's noise, in scales, is first taken to be this, and is then tracked within these bounds at this pace.
 const NOISE: f64 = 2e-3;
 const NOISE_BOUNDS: (f64, f64) = (2e-4, 5e-2);
 const NOISE_PACE: f64 = 0.005;
 /// Filtered errors up to this many times the noise teach nothing, and nor do slopes that small.
 const DEAD_ZONE: f64 = 4.5;
+/// Where a Kalman filter is unsure of the state, that zone widens by this many of its standard deviations.
+const UNSURE: f64 = 1.5;
 /// An error is a surprise if it passes the sum of twice the dead zone, this many standard deviations of the
 /// estimate, and the effect of this much change.
 const SURPRISING: f64 = 4.0;
 const SLACK: f64 = 0.1;
 /// After this many misfits in a row, it is the plant that has changed. A stuck sensor must free itself sooner.
 const PERSISTENT: f64 = 8.0;
-/// The share of its first uncertainty that the estimate regains in a step, usually and while misfits persist.
-const FORGETTING: (f64, f64) = (1e-6, 0.02);
+/// The share of its first uncertainty that the estimate regains in a step: always, on a misfit, and while
+/// misfits persist.
+const FORGETTING: [f64; 3] = [1e-6, 0.01, 0.02];
 /// The largest step of the change.
 const LONGEST_STEP: f64 = 0.5;
 /// The share of its first uncertainty that the estimate regains after such a step.
@@ -33,13 +35,9 @@ const STALENESS: f64 = 0.25;
 /// The filter remembers about this share of a horizon.
 const FILTER_SPAN: f64 = 0.02;
 
-/// The model that is fitted.
+/// The settings that depend on the problem.
 #[derive(Clone, Debug)]
 pub(super) struct Estimator {
-    /// From states, controls, references and the change, to the next states and, by rows, their scaled slopes by it.
-    pub model: Tape,
-    /// The states that are learnt from.
-    rows: Vec<usize>,
     /// The share of the filter's memory that outlasts a step.
     retention: f64,
     bounds: Vec<f64>,
@@ -53,7 +51,7 @@ pub(super) struct Lesson<'g> {
     pub misfit: Var<'g>,
 }
 
-/// One state's error of prediction.
+/// One error of prediction.
 struct Row<'g> {
     error: Var<'g>,
     slope: Vec<Var<'g>>,
@@ -63,30 +61,11 @@ struct Row<'g> {
 }
 
 impl Estimator {
-    pub fn new(design: &Design, drift: &Drift) -> Self {
-        let (problem, count) = (&drift.problem, drift.drifting.len());
-        let shape = problem.shape();
-        let rows: Vec<usize> = (0..shape.states).filter(|&state| !problem.states[state].free).collect();
-        let held = shape.states + shape.controls + shape.references;
-        let with_weights = Tape::trace(held + count + rows.len(), |graph, inputs| {
-            let (at, (change, weights)) = (&inputs[..held], inputs[held..].split_at(count));
-            let (state, (control, reference)) = (&at[..shape.states], at[shape.states..].split_at(shape.controls));
-            let next = &drift.call(&drift.sampled.step, [state, control, reference, change])[..shape.states];
-            let scaled: Vec<_> = rows.iter().map(|&row| next[row] / design.scales()[row]).collect();
-            if rows.len() < count {
-                return [next, &graph.jacobian(&scaled, change).concat()].concat();
-            }
-            // The slopes of a pullback by its weights cost one sweep per parameter, not one per state.
-            let columns = graph.jacobian(&graph.pullback(&scaled, weights, change), weights);
-            let slopes = (0..rows.len()).flat_map(|row| columns.iter().map(move |column| column[row]));
-            next.iter().copied().chain(slopes).collect()
-        });
-        let model = Tape::trace(held + count, |graph, inputs| {
-            graph.call(&with_weights, &[inputs, &graph.constants(&vec![0.0; rows.len()])])
-        });
-        // Process noise, unlike a sensor's, would only pile up in the filter.
-        let span = if problem.noise.is_some() { 1.0 } else { (FILTER_SPAN * problem.horizon as f64).clamp(1.0, 50.0) };
-        Self { model, rows, retention: 1.0 - span.recip(), bounds: drift.drifting.iter().map(|it| it.bound).collect() }
+    pub fn new(drift: &Drift) -> Self {
+        // A Kalman filter's errors are filtered already, and process noise, unlike a sensor's, would only pile up.
+        let filters = drift.problem.noise.is_none() && drift.problem.measurements.is_empty();
+        let span = if filters { (FILTER_SPAN * drift.problem.horizon as f64).clamp(1.0, 50.0) } else { 1.0 };
+        Self { retention: 1.0 - span.recip(), bounds: drift.drifting.iter().map(|it| it.bound).collect() }
     }
 
     /// Learns from a sample, where the flag `allowed` is one.
@@ -107,7 +86,7 @@ impl Estimator {
         let misfits = memory.recall(Cell::new("misfits"));
         let persistent = one - below(misfits, PERSISTENT);
         let rows: Vec<_> =
-            (0..self.rows.len()).map(|row| self.row(memory, sample, row, &covariance, persistent)).collect();
+            (0..sample.innovations.len()).map(|row| Row::judge(memory, sample, row, &covariance, persistent)).collect();
         let all_expected = rows.iter().fold(one, |all, row| all.min(row.expected));
         // A push or a faulty sensor spoils the whole sample. If surprises go on, whatever can be explained is used.
         let usable = sample.measured * all_expected.max(persistent);
@@ -145,9 +124,9 @@ impl Estimator {
         let misfit = outside.max(one - all_expected) * sample.measured;
         let counted = select(misfit * excited, misfits + 1.0, misfits - sample.measured * (excited * 1.75 + 0.25));
         memory.store(misfits, counted.clamp(zero, zero + 1.5 * PERSISTENT));
-        let forgetting = select(persistent * misfit * excited, zero + FORGETTING.1, zero + FORGETTING.0) * allowed
-            + stale * STALENESS
-            + outside * allowed * 0.002;
+        let [always, per_misfit, while_persistent] = FORGETTING;
+        let forgetting = misfit * excited * (persistent * while_persistent + per_misfit) + always;
+        let forgetting = forgetting * allowed + stale * STALENESS;
         let diagonal = |entry: Var<'g>| -> Vec<Vec<_>> {
             (0..count).map(|row| (0..count).map(|column| if row == column { entry } else { zero }).collect()).collect()
         };
@@ -155,39 +134,6 @@ impl Estimator {
         let sound = memory.store_if_finite(&cells, &covariance.entries().collect::<Vec<_>>());
         memory.store(begun, sound);
         Lesson { change: moved, learning: outside * allowed, misfit }
-    }
-
-    /// Judges one state's error, and keeps track of its noise.
-    fn row<'g>(
-        &self,
-        memory: &mut Memory<'g>,
-        sample: &Sample<'g>,
-        index: usize,
-        covariance: &Covariance<Var<'g>>,
-        persistent: Var<'g>,
-    ) -> Row<'g> {
-        let (state, count) = (self.rows[index], self.bounds.len());
-        let (zero, one) = (persistent.constant(0.0), persistent.constant(1.0));
-        let (error, slope) = (sample.errors[state], sample.slopes[index * count..][..count].to_vec());
-
-        // The lower quartile of the errors' second differences tells the noise, whatever smooth errors the model makes.
-        let level = memory.recall(Cell { learnt: true, ..Cell::new(format!("noise level {index}")) });
-        let last = memory.recall_many(&Cell::new(format!("last error {index}")), 2);
-        let (noise, bend) = (level.exp() * NOISE, error - last[0] * 2.0 + last[1]);
-        let nudge = bend.abs().if_less(noise * 1.1, zero - 3.0, one) * sample.measured * NOISE_PACE;
-        let [low, high] = [NOISE_BOUNDS.0, NOISE_BOUNDS.1].map(|bound| zero + (bound / NOISE).ln());
-        memory.store(level, (level + nudge).clamp(low, high));
-        memory.store_many(&last, [select(sample.measured, error, zero), last[0]]);
-
-        // A reading that stands still against the model is stuck, and its first move afterwards is false too.
-        let dead_zone = noise * DEAD_ZONE;
-        let was_stuck = memory.recall(Cell::new(format!("stuck {index}")));
-        let stuck = sample.repeated[state] * dead_zone.if_less(error.abs(), one, was_stuck);
-        memory.store(was_stuck, stuck);
-        let allowance =
-            dead_zone * 2.0 + covariance.variance(&slope).sqrt() * SURPRISING + dot(&slope, &slope).sqrt() * SLACK;
-        let expected = error.abs().if_less(allowance, one - stuck.max(was_stuck) * (one - persistent), zero);
-        Row { error, slope, dead_zone, expected }
     }
 
     /// The change after a step, which is shortened if long, and dropped if not finite.
@@ -199,5 +145,38 @@ impl Estimator {
             (change[index].finite_or(zero) + select(sound, step[index] * share, zero)).clamp(zero - bound, zero + bound)
         };
         self.bounds.iter().enumerate().map(moved).collect()
+    }
+}
+
+impl<'g> Row<'g> {
+    /// Judges one error, and keeps track of its noise.
+    fn judge(
+        memory: &mut Memory<'g>,
+        sample: &Sample<'g>,
+        index: usize,
+        covariance: &Covariance<Var<'g>>,
+        persistent: Var<'g>,
+    ) -> Self {
+        let (zero, one) = (persistent.constant(0.0), persistent.constant(1.0));
+        let Innovation { error, slope, spread, .. } = sample.innovations[index].clone();
+
+        // The lower quartile of the errors' second differences tells the noise, whatever smooth errors the model makes.
+        let level = memory.recall(Cell { learnt: true, ..Cell::new(format!("noise level {index}")) });
+        let last = memory.recall_many(&Cell::new(format!("last error {index}")), 2);
+        let (noise, bend) = (level.exp() * NOISE, error - last[0] * 2.0 + last[1]);
+        let nudge = bend.abs().if_less(noise * 1.1, zero - 3.0, one) * sample.measured * NOISE_PACE;
+        let [low, high] = [NOISE_BOUNDS.0, NOISE_BOUNDS.1].map(|bound| zero + (bound / NOISE).ln());
+        memory.store(level, (level + nudge).clamp(low, high));
+        memory.store_many(&last, [select(sample.measured, error, zero), last[0]]);
+
+        // A reading that stands still against the model is stuck, and its first move afterwards is false too.
+        let dead_zone = noise * DEAD_ZONE + spread * UNSURE;
+        let was_stuck = memory.recall(Cell::new(format!("stuck {index}")));
+        let stuck = sample.repeated[index] * dead_zone.if_less(error.abs(), one, was_stuck);
+        memory.store(was_stuck, stuck);
+        let allowance =
+            dead_zone * 2.0 + covariance.variance(&slope).sqrt() * SURPRISING + dot(&slope, &slope).sqrt() * SLACK;
+        let expected = error.abs().if_less(allowance, one - stuck.max(was_stuck) * (one - persistent), zero);
+        Self { error, slope, dead_zone, expected }
     }
 }

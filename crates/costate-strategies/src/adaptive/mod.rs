@@ -6,16 +6,17 @@
 
 mod drift;
 mod estimator;
-mod history;
 mod lens;
 mod monitor;
 mod program;
 mod rest;
 mod schedule;
+mod senses;
 mod trial;
 
 use costate_controllers::Controller;
 use costate_controllers::design::Design;
+use costate_controllers::observer::{self, ObserverError};
 use costate_plants::{Objective, ProblemError};
 use drift::Drift;
 use estimator::Estimator;
@@ -23,6 +24,7 @@ use lens::Lens;
 use program::Learner;
 use rest::RestTracker;
 use schedule::Schedule;
+use senses::Senses;
 
 use crate::automatic::{self, Options, Progress, Trained};
 
@@ -50,6 +52,9 @@ pub enum AdaptiveError {
     /// The plant cannot be sampled once its actuators may change.
     #[error(transparent)]
     Problem(#[from] ProblemError),
+    /// The states cannot be estimated from the measurements.
+    #[error(transparent)]
+    Observer(#[from] ObserverError),
 }
 
 /// The result of training. It has had no verdict yet.
@@ -57,7 +62,7 @@ pub enum AdaptiveError {
 pub struct Adaptive {
     /// The adaptive controller, with the learning curve of the nominal plant.
     pub trained: Trained,
-    /// What [`automatic::train`] gives, and so what the adaptive controller does until it learns something.
+    /// The ordinary controller, which is what the adaptive one does until it learns something.
     pub frozen: Controller,
 }
 
@@ -68,22 +73,21 @@ pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progres
     if drift.drifting.is_empty() {
         return Err(AdaptiveError::NothingToLearn);
     }
-    let Trained { controller: frozen, curve, mut notes } = automatic::train(design, options, observe);
-    let lens = Lens::new(design, &frozen);
-    let (estimator, tracker) = (Estimator::new(design, &drift), RestTracker::new(design, &drift));
+    let senses = Senses::new(design, &drift)?;
+    let Trained { controller: law, curve, mut notes } = automatic::train(design, options, observe);
+    let lens = Lens::new(design, &law);
+    let (estimator, tracker) = (Estimator::new(&drift), RestTracker::new(design, &drift));
     let schedule = Schedule::new(&lens, &drift, options.seed);
-    let controller = Learner { drift: &drift, estimator, tracker, lens: &lens, schedule }.controller();
+    let controller = Learner { drift: &drift, senses, estimator, tracker, lens: &lens, schedule }.controller();
     let names: Vec<&str> = drift.drifting.iter().map(|it| &*drift.problem.parameters[it.index].name).collect();
     notes.push(format!("The controller estimates `{}` as it runs, and follows them.", names.join("`, `")));
-    Ok(Adaptive { trained: Trained { controller, curve, notes }, frozen })
+    Ok(Adaptive { trained: Trained { controller, curve, notes }, frozen: observer::attach(design, law)? })
 }
 
 fn refuse_unsupported(design: &Design) -> Result<(), AdaptiveError> {
     let problem = design.problem();
     let (key, remedy) = if matches!(problem.objective, Objective::Ideal(_)) {
         ("`[ideal]`", "give a `cost` in its place")
-    } else if !problem.measurements.is_empty() {
-        ("`[measurements]` or a fitted `model`", "it must see every state; `offset_free` works with fewer sensors")
     } else if problem.offset_free {
         ("`offset_free`", "remove it, and name any constant load as a parameter, which is then estimated")
     } else {

@@ -17,8 +17,9 @@ const CALMING: f64 = 0.7;
 const MISFITS: (f64, f64) = (0.1, 0.25);
 /// After this many troubled windows in a row, the estimate goes back.
 const PATIENCE: f64 = 3.0;
-/// Learning then pauses for this many windows, times the square of the number of returns so far.
-const PAUSE: f64 = 4.0;
+/// Learning then pauses for this many windows, times the square of the number of returns so far. If the law as shipped
+/// is in trouble too, learning was not the cause, and goes on at once.
+const PAUSE: f64 = 200.0;
 
 /// The monitor's memory.
 pub(super) struct Monitor<'g> {
@@ -63,14 +64,13 @@ impl<'g> Monitor<'g> {
             (one - calm) * sums[1].if_less(last_error * CALMING, zero, one) * (one - below(sums[2], MISFITS.1));
         let count = select(ends, (troubles + 1.0) * troubled, troubles);
         let learnt = change.iter().chain(&good).fold(zero, |most, entry| most.max(entry.abs()));
-        let back = (one - below(count, PATIENCE - 0.5)) * (one - below(learnt, 1e-3)) * active;
+        let (exhausted, as_shipped) = ((one - below(count, PATIENCE - 0.5)) * active, below(learnt, 1e-3));
+        let back = exhausted * (one - as_shipped);
         let keep = ends * calm.max(below(sums[2], MISFITS.0));
-        memory.store(troubles, select(back, zero, count.min(zero + PATIENCE)));
+        memory.store(troubles, select(exhausted, zero, count.min(zero + PATIENCE)));
         memory.store(returns, returns + back);
-        memory.store(
-            self.pause,
-            select(back, (returns + 1.0).min(zero + 16.0).square() * PAUSE, (self.pause - ends).max(zero)),
-        );
+        let pause = (returns + 1.0).min(zero + 16.0).square() * PAUSE;
+        memory.store(self.pause, select(exhausted, back * pause, (self.pause - ends).max(zero)));
 
         // Should the last good estimate fail too, the next return is to the plant as shipped.
         memory.store_many(

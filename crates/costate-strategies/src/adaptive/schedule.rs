@@ -67,7 +67,7 @@ impl Schedule {
     }
 }
 
-/// The design for one parameter's change, with the references that stand still at their middles.
+/// The design for one parameter's change, with every state seen and the references that stand still at their middles.
 fn changed_design(drift: &Drift, parameter: usize, amount: f64) -> Option<Design> {
     let (mut problem, mut change) = (drift.problem.clone(), vec![0.0; drift.drifting.len()]);
     change[parameter] = amount;
@@ -77,5 +77,6 @@ fn changed_design(drift: &Drift, parameter: usize, amount: f64) -> Option<Design
     for reference in problem.references.iter_mut().filter(|reference| !reference.moves) {
         reference.range = Interval::new(reference.range.middle(), reference.range.middle());
     }
+    problem.measurements.clear();
     Design::new(&problem.folded(|_| false)).ok()
 }
