@@ -68,7 +68,7 @@ impl Layout {
         self.given().end..self.given().end + self.references
     }
 
-    /// The last output: positive if a limit is broken, or all but.
+    /// The last output: one or more if a limit is broken, and small but positive if one is all but broken.
     pub fn breach(&self) -> usize {
         self.next_references().end
     }
@@ -139,7 +139,19 @@ impl Enlarged {
         let ranges: Vec<_> = problem.controls.iter().zip(&now.past).map(range).collect();
         let command = wanted.iter().zip(&ranges).map(|(wanted, &[low, high])| wanted.clamp(low, high)).collect();
         let nominal = self.parameters(graph, &[]);
-        let signals = |command: &[Var<'g>]| self.signals(now, command, reference, &nominal);
+        // The commands in flight decide where the plant will be when this one acts.
+        let (mut ahead, mut reference) = (now.clone(), reference.to_vec());
+        let foresight = if self.guards.is_empty() { 0 } else { limits::foresight(problem) };
+        for _ in 0..foresight {
+            let mut state = graph.call(&self.sampled.step, &[&self.signals(&ahead, wanted, &reference, &nominal)]);
+            reference = state.split_off(problem.states.len());
+            ahead = Situation { state, past: ahead.shifted(wanted) };
+        }
+        let signals = |command: &[Var<'g>]| {
+            let mut then = ahead.clone();
+            then.past.iter_mut().zip(command).for_each(|(past, &command)| past[..foresight].fill(command));
+            self.signals(&then, command, &reference, &nominal)
+        };
         limits::filter((problem, &self.guards, &self.frame.reach), command, &ranges, signals)
     }
 

@@ -1,12 +1,14 @@
 //! Limits on states and expressions: how far to keep from them, and the filter that enforces those it can.
 
 use costate_autodiff::{Number, Tape, Var, random};
-use costate_plants::{Interval, Limit, Problem, Sampled, Signals};
+use costate_plants::{Interval, Limit, Parameter, Problem, Sampled, Signals};
 
 /// The margins kept, as shares of a limit's size: by the filter, by laws behind it, and by laws with no filter.
 const FILTER_MARGIN: f64 = 5e-4;
 const GUARDED_MARGIN: f64 = 2e-3;
 const BARE_MARGIN: f64 = 2e-2;
+/// Each step of delay that the filter looks past costs a step of the model.
+const LONGEST_FORESIGHT: usize = 4;
 
 /// A limit, ready for design.
 #[derive(Clone, Debug)]
@@ -41,7 +43,8 @@ impl Guard {
         let inside = |value: &f64| if limit.bounds.contains(*value) { room(value) / size } else { 0.0 };
         let clearance = values.iter().map(inside).fold(1.0, f64::min);
 
-        let prompt: Vec<usize> = (0..shape.controls).filter(|&control| problem.controls[control].delay == 0).collect();
+        let prompt: Vec<usize> =
+            (0..shape.controls).filter(|&control| problem.controls[control].delay == foresight(problem)).collect();
         let direct = prompt.iter().any(|control| limit.value.depends_on([0], shape.states + control));
         let read = (0..shape.states).filter(|&state| limit.value.depends_on([0], state));
         let driven =
@@ -52,9 +55,10 @@ impl Guard {
                 let (state, reference) = next.split_at(shape.states);
                 let value =
                     graph.call(&limit.value, &if direct { at } else { Signals { state, reference, ..at } }.groups());
-                [&value[..], &graph.gradient(value[0], at.control)].concat()
+                [value.clone(), graph.gradient(value[0], at.control), graph.gradient(value[0], at.parameter)].concat()
             })
         });
+        let response = response.map(|nominal| at_worst(problem, &nominal, limit.bounds));
         let curved =
             |tape: &Tape| prompt.iter().any(|control| tape.depends_on(1..=shape.controls, shape.states + control));
         let steps = match response.as_ref().is_some_and(curved) {
@@ -74,7 +78,7 @@ impl Guard {
     }
 
     /// How far a value is inside the margin that laws aim to keep, and inside the thinner one that a trainer's check
-    /// holds them to, so that fresh starts pass too. Both are in sizes.
+    /// holds them to, so that fresh starts pass too. Both are in sizes, but the second is one beyond the limit itself.
     ///
     /// The first margin grows with `strictness`, but never takes in the value at rest.
     pub fn judge<'g>(
@@ -94,13 +98,40 @@ impl Guard {
             let [room, resting] = [value, at_rest].map(|value| (value - end) * (inward / self.size));
             let kept = (growth * margin).min(resting.max(zero) * 0.7);
             let checked = graph.constant(f64::min(tested, 0.5 * self.clearance)).min(kept * 0.3);
-            (over + zero.max(kept - room), breach + zero.max(checked - room))
+            (over + zero.max(kept - room), breach + room.if_less(zero, graph.constant(1.0), zero.max(checked - room)))
         })
     }
 
     fn inset(&self, margin: f64) -> Interval {
         Interval::new(self.limit.bounds.low + margin * self.size, self.limit.bounds.high - margin * self.size)
     }
+}
+
+/// The steps that the filter looks past before its commands act: the shortest delay, if that is short.
+pub(super) fn foresight(problem: &Problem) -> usize {
+    problem.controls.iter().map(|control| control.delay).min().filter(|&delay| delay <= LONGEST_FORESIGHT).unwrap_or(0)
+}
+
+/// A value and its slopes in the controls, with each uncertain parameter at the end that takes it toward its nearer
+/// bound. `nominal` gives those, followed by the slopes in the parameters.
+fn at_worst(problem: &Problem, nominal: &Tape, bounds: Interval) -> Tape {
+    let wanted = 1 + problem.controls.len();
+    problem.shape().trace(|graph, at| {
+        let found = graph.call(nominal, &at.groups());
+        let upward = if bounds.is_finite() {
+            found[0] - bounds.middle()
+        } else {
+            graph.constant(if bounds.high.is_finite() { 1.0 } else { -1.0 })
+        };
+        let worst = |(index, parameter): (usize, &Parameter)| {
+            let ends = parameter.range.map(|range| [range.low, range.high].map(|end| graph.constant(end)));
+            ends.map_or(at.parameter[index], |[low, high]| {
+                (upward * found[wanted + index]).if_less(graph.constant(0.0), low, high)
+            })
+        };
+        let parameter: Vec<_> = problem.parameters.iter().enumerate().map(worst).collect();
+        graph.call(nominal, &Signals { parameter: &parameter, ..at }.groups())[..wanted].to_vec()
+    })
 }
 
 /// Whether the model and the state that the filter works from may be off.
@@ -141,7 +172,7 @@ pub(super) fn filter<'g>(
                 ranges[control][1] - command[control],
                 command[control] - ranges[control][0],
             );
-            match problem.controls[control].delay {
+            match problem.controls[control].delay - foresight(problem) {
                 0 if command.len() > 1 => zero.if_less(room, slope, zero),
                 0 => slope,
                 _ => zero,

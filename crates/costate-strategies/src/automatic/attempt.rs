@@ -65,7 +65,7 @@ impl Attempt {
                 discount: problem.discount * plan.patience(done, problem.horizon),
                 strictness: FIRST_STRICTNESS.powf((1.0 - 1.5 * done).max(0.0)) * 3_f64.powi(lesson.number),
                 hard_starts: lesson.hard_starts,
-                jitter: plan.jitter * (1.0 - 1.2 * done),
+                jitter: (plan.jitter * (1.0 - 1.2 * done)).max(plan.tremor),
             };
             if threaded {
                 blocks.par_iter_mut().for_each(|block| block.learn(agent, plan, weather));

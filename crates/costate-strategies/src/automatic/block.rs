@@ -117,7 +117,8 @@ impl Block {
                 let [output, at_rest] = [frame, 0].map(|frame| actor.units[actor.outputs(frame).start + control]);
                 *asked = agent.command(control, output - at_rest, seen);
                 if jitter > 0.0 {
-                    *asked = *asked + Lanes::from_fn(|_| random::uniform(rng, -jitter, jitter));
+                    *asked = *asked
+                        + Lanes::from_fn(|_| random::uniform(rng, -jitter, jitter)) * agent.gains[control].min(1.0);
                 }
             }
 

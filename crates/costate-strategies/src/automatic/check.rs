@@ -1,17 +1,23 @@
 //! The trainer's own check of a law, which decides whether to go on, and which attempt to keep.
 
-use costate_autodiff::{LANES, Pack, Tape, random};
+use costate_autodiff::random::{self, Stream};
+use costate_autodiff::{LANES, Pack, Tape};
 use rayon::prelude::*;
 
 use super::search::Search;
-use super::starts::{Runs, Start};
+use super::starts::{Runs, Start, Starts};
 use super::trial::Trial;
 
 /// Far from those of the attempts.
 const FIRST_STREAM: u64 = 1 << 32;
-/// Blocks of runs at an effort of one, and in the first batch, after which a hopeless law is given up.
-const BLOCKS: f64 = 96.0;
-const FIRST_BLOCKS: usize = 4;
+/// Blocks of runs at an effort of one, and in a small batch, such as the first, after which a hopeless law is given up.
+const BLOCKS: f64 = 80.0;
+const BATCH: usize = 4;
+/// A law loses runs next to those that cost it most. This many batches climb from that many of the costliest.
+const CLIMBS: usize = 8;
+const CLIMBERS: usize = 8;
+/// A run that all but breaks a limit counts as this share of a failure.
+const CLOSE_CALL: f64 = 0.002;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Check {
@@ -27,9 +33,17 @@ pub(super) struct Check {
 
 /// One run of a check.
 struct Run {
+    /// Where it began, in the user's units.
+    origin: Vec<f32>,
     settled: bool,
-    cost: Option<f64>,
+    blame: f64,
+    cost: f64,
     hard_starts: Vec<Start>,
+}
+
+struct Examiner<'a> {
+    search: &'a Search<'a>,
+    trial: Trial,
 }
 
 impl Check {
@@ -40,44 +54,69 @@ impl Check {
     pub fn new(search: &Search<'_>, law: &Tape, round: usize) -> Self {
         // Finely sampled runs are long, so there are fewer.
         let share = search.options.effort.clamp(0.25, 4.0) / (search.pilot.stride as f64).sqrt();
-        let (design, blocks) = (search.design, ((BLOCKS * share) as usize).max(FIRST_BLOCKS));
-        let (trial, horizon) = (Trial::new(design, law, search.step.clone()), design.problem().horizon);
-        let rests = design.rests() && design.layout().uncertain == 0;
-        let (length, tolerated) = if rests { ((3 * horizon, 0.002), 0.008) } else { ((horizon, 0.0), 10.0) };
-        let run = |block: usize| {
-            let (mut runs, mut rng) =
-                (Runs::new(design), random::stream(search.options.seed, FIRST_STREAM + block as u64));
-            search.starts.clone().draw(&mut runs, 0..LANES, (block % 2) as f64, &mut rng);
-            let outcome = trial.clone().run(&runs, length, &mut rng, |_, _, _| {});
-            let judged = |lane| {
-                let (distance, breached) = (outcome.distance.lane(lane), outcome.breach.lane(lane) > 0.0);
-                let (settled, stuck) = (distance < tolerated, (tolerated..1.0).contains(&distance));
-                let hard =
-                    [(!settled || breached, &runs), (stuck, &outcome.ends)].into_iter().filter(|(hard, _)| *hard);
-                let cost = (settled && block.is_multiple_of(2)).then(|| outcome.cost.lane(lane));
-                Run { settled, cost, hard_starts: hard.map(|(_, runs)| runs.lane(lane).collect()).collect() }
-            };
-            (0..LANES).map(judged).collect::<Vec<_>>()
+        let blocks = ((BLOCKS * share) as usize).max(BATCH);
+        let examiner = Examiner { search, trial: Trial::new(search.design, law, search.step.clone()) };
+        let drawn = |block: usize| {
+            examiner.run(block, |starts, runs, rng| starts.draw(runs, 0..LANES, (block % 2) as f64, rng))
         };
-        let mut runs: Vec<Run> = (0..FIRST_BLOCKS).flat_map(run).collect();
         let lost = |runs: &[Run]| runs.iter().filter(|run| !run.settled).count() as f64 / runs.len() as f64;
+        let is_clean = |runs: &[Run]| runs.iter().all(|run| run.blame == 0.0);
+
+        let mut runs: Vec<Run> = (0..BATCH).into_par_iter().flat_map_iter(drawn).collect();
         if lost(&runs) < 0.25 {
-            runs.par_extend((FIRST_BLOCKS..blocks).into_par_iter().flat_map_iter(run));
+            runs.par_extend((BATCH..blocks).into_par_iter().flat_map_iter(drawn));
         }
-        let costs: Vec<f64> = runs.iter().filter_map(|run| run.cost).collect();
-        if round > 0 && runs.iter().all(|run| run.hard_starts.is_empty()) {
-            runs.par_extend((3 * round * blocks..3 * (round + 1) * blocks).into_par_iter().flat_map_iter(run));
+        let uniform = runs.chunks(LANES).step_by(2).flatten().filter(|run| run.settled);
+        let cost = uniform.clone().map(|run| run.cost).sum::<f64>() / uniform.count().max(1) as f64;
+        let (lost, fresh) = (lost(&runs), (round + 1) << 16);
+        if round > 0 && is_clean(&runs) {
+            runs.par_extend((fresh..fresh + 3 * blocks).into_par_iter().flat_map_iter(drawn));
         }
-        Self {
-            failures: runs.iter().filter(|run| !run.hard_starts.is_empty()).count() as f64 / runs.len() as f64,
-            lost: lost(&runs),
-            cost: costs.iter().sum::<f64>() / costs.len().max(1) as f64,
-            hard_starts: runs.into_iter().flat_map(|run| run.hard_starts).collect(),
+        for climb in 1..=CLIMBS.min(blocks / BATCH) {
+            if !is_clean(&runs) {
+                break;
+            }
+            // Corners come up again and again.
+            runs.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+            let distinct = runs.chunk_by(|a, b| a.origin == b.origin).map(|same| same[0].origin.clone());
+            let parents: Vec<Vec<f32>> = distinct.take(CLIMBERS).collect();
+            let near = |block| {
+                examiner.run(fresh - BATCH * climb + block, |starts, runs, rng| starts.vary(runs, &parents, rng))
+            };
+            runs.par_extend((0..BATCH).into_par_iter().flat_map_iter(near));
         }
+        let failures = runs.iter().map(|run| run.blame).sum::<f64>() / runs.len() as f64;
+        Self { failures, lost, cost, hard_starts: runs.into_iter().flat_map(|run| run.hard_starts).collect() }
     }
 
     /// Fewer failures are better, and then a lower cost.
     pub fn is_better_than(&self, other: &Self) -> bool {
         (self.failures, self.cost) < (other.failures, other.cost)
+    }
+}
+
+impl Examiner<'_> {
+    /// Sixteen runs, with a random stream of their own, from where `begin` puts them.
+    fn run(&self, stream: usize, begin: impl FnOnce(&mut Starts, &mut Runs, &mut Stream)) -> Vec<Run> {
+        let (design, horizon) = (self.search.design, self.search.design.problem().horizon);
+        let (length, tolerated) = match (design.rests(), design.layout().uncertain) {
+            (true, 0) => ((3 * horizon, 0.002), 0.008),
+            // These runs cost something for ever, so all must be equally long.
+            (true, _) => ((2 * horizon, 0.0), 0.008),
+            (false, _) => ((horizon, 0.0), 10.0),
+        };
+        let (mut starts, mut runs) = (self.search.starts.clone(), Runs::new(design));
+        let mut rng = random::stream(self.search.options.seed, FIRST_STREAM + stream as u64);
+        begin(&mut starts, &mut runs, &mut rng);
+        let outcome = self.trial.clone().run(&runs, length, &mut rng, |_, _, _| {});
+        let judged = |lane| {
+            let (distance, breach) = (outcome.distance.lane(lane), outcome.breach.lane(lane));
+            let (settled, stuck) = (distance < tolerated, (tolerated..1.0).contains(&distance));
+            let blame = if !settled || breach >= 1.0 { 1.0 } else { CLOSE_CALL * f64::from(breach > 0.0) };
+            let hard = [(blame > 0.0, &runs), (stuck, &outcome.ends)].into_iter().filter(|(hard, _)| *hard);
+            let hard_starts = hard.map(|(_, runs)| runs.lane(lane).collect()).collect();
+            Run { origin: starts.origin(lane), settled, blame, cost: outcome.cost.lane(lane), hard_starts }
+        };
+        (0..LANES).map(judged).collect()
     }
 }

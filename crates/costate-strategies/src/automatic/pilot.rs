@@ -38,7 +38,7 @@ impl Pilot {
         let (layout, horizon) = (design.layout(), design.problem().horizon);
         let (width, every) = (layout.errors + layout.controls + 1, horizon.div_ceil(KEPT));
         let (mut trial, mut runs) = (Trial::new(design, &design.linear_law(), step.clone()), Runs::new(design));
-        let (rests, mut rng) = (design.rests() && layout.uncertain == 0, random::stream(seed, 0));
+        let (rests, mut rng) = (design.rests(), random::stream(seed, 0));
         let judge = trial.judge.clone();
         let records = [(); BLOCKS].map(|()| {
             starts.draw(&mut runs, 0..LANES, 0.0, &mut rng);
@@ -68,7 +68,11 @@ impl Pilot {
         let costs = samples(width - 1, usize::MAX)
             .filter(|(_, cost)| cost.is_finite())
             .fold((0.0, 0.0), |(timed, all), (count, cost)| (timed + count as f64 * cost, all + cost));
-        let duration = if rests && lost <= 0.5 { every as f64 * costs.0 / costs.1 } else { horizon as f64 / 12.0 };
+        let duration = if rests && layout.uncertain == 0 && lost <= 0.5 {
+            every as f64 * costs.0 / costs.1
+        } else {
+            horizon as f64 / 12.0
+        };
         // A window must outlast the longest delay, or no command would be seen to act.
         let delay = design.problem().controls.iter().map(|control| control.delay).max().unwrap_or(0);
         let stride = ((duration / WINDOW as f64) as usize)

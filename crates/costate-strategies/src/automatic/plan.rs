@@ -72,6 +72,8 @@ pub(super) struct Plan {
     pub impatience: (f64, f64),
     /// The noise on commands at first, in reaches.
     pub jitter: f64,
+    /// The noise that stays. It makes a law pay for gains that leave an uncertain plant barely stable.
+    pub tremor: f64,
     /// The push toward a scout's shortcut, in mean pushes; zero for no scouts.
     pub imitation: f64,
 }
@@ -108,6 +110,8 @@ impl Plan {
             0.3_f64.powf(retry),
         );
 
+        // The last overshoot of an arrival may break a limit, and an uncertain plant runs up its cost after arriving.
+        let lingers = layout.uncertain > 0 || !design.problem().all_limits().is_empty();
         let regulate = Self {
             style,
             updates: updates(if blocks > 2 { 1000.0 } else { 2000.0 }),
@@ -129,8 +133,7 @@ impl Plan {
             huber: by_effort(0.6, 0.3),
             law_share: 0.97,
             overask: 0.008,
-            // The last overshoot of an arrival may be the one that breaks a limit.
-            near: if design.problem().all_limits().is_empty() { by_effort(0.6, 0.45) } else { 0.03 },
+            near: if lingers { 0.03 } else { by_effort(0.6, 0.45) },
             far: by_effort(1.8, 2.8),
             lifetime: 1.0,
             edges: by_effort(0.4, 0.2),
@@ -140,6 +143,7 @@ impl Plan {
             hand_over: 0.0,
             impatience: (0.0, 0.0),
             jitter: 0.0,
+            tremor: if layout.uncertain > 0 { 0.1 } else { 0.0 },
             imitation: 0.0,
         };
         if style == Style::Regulate {
@@ -182,6 +186,12 @@ impl Plan {
             imitation: if thorough > 0.5 { 25.0 } else { 0.0 },
             ..regulate
         }
+    }
+
+    /// Loosens what keeps a few wild runs from ruling an update, for now those few are the point.
+    pub fn heed_rare_runs(&mut self) {
+        (self.push_clip, self.costate_clip, self.far) =
+            (self.push_clip.max(30.0), self.costate_clip.max(100.0), self.far.max(5.0));
     }
 
     /// The share of the full learning rates at an update: a short warm-up, then a steady fall to nothing.

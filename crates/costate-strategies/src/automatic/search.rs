@@ -110,7 +110,7 @@ impl<'a> Search<'a> {
             }
         }
         // Where the law is not tied to the LQR at rest, nothing else ensures that it is no worse.
-        if best.check.failures > 0.0 || !self.design.rests() {
+        if best.check.failures > 0.0 || !self.design.rests() || self.design.layout().uncertain > 0 {
             let linear = self.design.linear_law();
             if Check::new(self, &linear, 0).is_better_than(&best.check) {
                 return (linear, Style::Regulate);
@@ -149,6 +149,7 @@ impl<'a> Search<'a> {
 
     /// Goes on training, more gently, and often from where the check failed.
     fn mend(&self, Candidate { mut attempt, lessons, check, .. }: Candidate, observe: Observer<'_>) -> Candidate {
+        attempt.plan.heed_rare_runs();
         let updates = attempt.plan.updates;
         let lesson = Lesson {
             updates: updates.div_ceil(2),

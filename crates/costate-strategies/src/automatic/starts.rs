@@ -1,7 +1,7 @@
 //! Where runs begin.
 
 use costate_autodiff::random::{self, Stream};
-use costate_autodiff::{Lanes, Machine, Pack};
+use costate_autodiff::{LANES, Lanes, Machine, Pack};
 use costate_controllers::design::Design;
 use costate_plants::Interval;
 use rand::RngExt;
@@ -67,6 +67,28 @@ impl Starts {
                 entry.set_lane(lane, range.middle() + place * range.radius());
             }
         }
+        self.enter(runs, lanes);
+    }
+
+    /// The states, references and parameters last put into a lane.
+    pub fn origin(&self, lane: usize) -> Vec<f32> {
+        self.drawn.iter().map(|entry| entry.0[lane]).collect()
+    }
+
+    /// Puts into each lane one of the origins in `parents`, moved in about two of its entries.
+    pub fn vary(&mut self, runs: &mut Runs, parents: &[Vec<f32>], rng: &mut Stream) {
+        let chance = (2.0 / self.ranges.len() as f64).min(0.7);
+        for (lane, parent) in (0..LANES).zip(parents.iter().cycle()) {
+            let length = 0.03_f64.powf(random::uniform(rng, 0.1, 1.0));
+            for ((entry, range), &value) in self.drawn.iter_mut().zip(&self.ranges).zip(parent) {
+                let step = f64::from(rng.random_bool(chance)) * length * random::normal(rng);
+                entry.set_lane(lane, range.nearest(f64::from(value) + step * range.radius()));
+            }
+        }
+        self.enter(runs, 0..LANES);
+    }
+
+    fn enter(&mut self, runs: &mut Runs, lanes: impl Iterator<Item = usize>) {
         let given = self.entry.inputs_mut().len();
         let errors = self.entry.run(&[&self.drawn[..given]]);
         for lane in lanes {

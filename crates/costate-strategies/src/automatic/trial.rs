@@ -11,6 +11,8 @@ use super::starts::Runs;
 const GLANCE: usize = 4;
 /// A run this many scales from rest is lost.
 const LOST: f64 = 1e3;
+/// A standstill this many scales from rest is not near it.
+const ELSEWHERE: f64 = 3.0;
 
 /// How sixteen runs ended.
 #[derive(Clone, Debug)]
@@ -50,6 +52,8 @@ pub(super) struct Trial {
     law: Machine<Batch>,
     step: Machine<Batch>,
     pub judge: Judge,
+    /// If runs are to stand still near rest, not at it: the steps over which their drift is judged.
+    standstill: Option<f64>,
     discount: f64,
 }
 
@@ -57,7 +61,8 @@ impl Trial {
     /// `law` maps the errors and the references to the commands asked for; `step` begins with the design's outputs.
     pub fn new(design: &Design, law: &Tape, step: Machine<Batch>) -> Self {
         let (layout, judge, discount) = (design.layout(), Judge::new(design), design.problem().discount);
-        Self { layout, law: Machine::new(law), step, judge, discount }
+        let standstill = (design.rests() && layout.uncertain > 0).then(|| design.problem().horizon as f64 / 4.0);
+        Self { layout, law: Machine::new(law), step, judge, standstill, discount }
     }
 
     /// Runs for `steps` at most, or until every run is lost or has stayed `near` rest for two glances.
@@ -100,11 +105,22 @@ impl Trial {
             outcome.cost = zero.if_less(running, outcome.cost + outputs[layout.cost()] * worth, outcome.cost);
             outcome.breach = zero.if_less(running, outcome.breach.max(outputs[layout.breach()]), outcome.breach);
             worth *= self.discount;
+            let glance = count % GLANCE == GLANCE - 1 || count + 1 == steps;
+            // Where the plant is uncertain it rests somewhere else, so what counts is how far it would still drift.
+            let drift = self.standstill.filter(|_| glance).map(|steps| {
+                inputs
+                    .iter_mut()
+                    .zip(&outputs[..layout.errors])
+                    .for_each(|(error, &next)| *error = (next - *error) * steps);
+                self.judge.distance(inputs).min(Lanes::splat(0.5 * LOST))
+            });
             inputs[..layout.errors].copy_from_slice(&outputs[..layout.errors]);
             inputs[layout.context()][..layout.references].copy_from_slice(&outputs[layout.next_references()]);
 
-            if count % GLANCE == GLANCE - 1 || count + 1 == steps {
+            if glance {
                 let distances = self.judge.distance(inputs);
+                let distances =
+                    drift.map_or(distances, |drift| distances.if_less(Lanes::splat(ELSEWHERE), drift, distances));
                 for lane in 0..LANES {
                     if running.lane(lane) > 0.0 {
                         let (now, before) = (distances.lane(lane), outcome.distance.lane(lane));
