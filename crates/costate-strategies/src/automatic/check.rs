@@ -1,9 +1,10 @@
 //! The trainer's own check of a law, which decides whether to go on, and which attempt to keep.
 
 use costate_autodiff::random::{self, Stream};
-use costate_autodiff::{LANES, Pack, Tape};
+use costate_autodiff::{LANES, Number, Pack, Tape};
 use rayon::prelude::*;
 
+use super::Batch;
 use super::search::Search;
 use super::starts::{Runs, Start, Starts};
 use super::trial::Trial;
@@ -29,6 +30,10 @@ pub(super) struct Check {
     pub lost: f64,
     /// The mean cost of the runs from uniform starts that settled.
     pub cost: f64,
+    /// Per coordinate, the size that all but a few of those runs stay within.
+    pub envelope: Vec<f64>,
+    /// Whether any run at all failed to settle.
+    pub strays: bool,
 }
 
 /// One run of a check.
@@ -38,6 +43,7 @@ struct Run {
     settled: bool,
     blame: f64,
     cost: f64,
+    peaks: Vec<f32>,
     hard_starts: Vec<Start>,
 }
 
@@ -67,6 +73,12 @@ impl Check {
             runs.par_extend((BATCH..blocks).into_par_iter().flat_map_iter(drawn));
         }
         let uniform = runs.chunks(LANES).step_by(2).flatten().filter(|run| run.settled);
+        let peak = |index: usize| {
+            let mut peaks: Vec<f32> = uniform.clone().map(|run| run.peaks[index]).collect();
+            peaks.sort_by(f32::total_cmp);
+            peaks.get(peaks.len() * 199 / 200).map_or(f64::INFINITY, |&peak| f64::from(peak).max(1e-9))
+        };
+        let envelope = (0..search.design.layout().errors).map(peak).collect();
         let cost = uniform.clone().map(|run| run.cost).sum::<f64>() / uniform.count().max(1) as f64;
         let (lost, fresh) = (lost(&runs), (round + 1) << 16);
         if round > 0 && is_clean(&runs) {
@@ -86,7 +98,14 @@ impl Check {
             runs.par_extend((0..BATCH).into_par_iter().flat_map_iter(near));
         }
         let failures = runs.iter().map(|run| run.blame).sum::<f64>() / runs.len() as f64;
-        Self { failures, lost, cost, hard_starts: runs.into_iter().flat_map(|run| run.hard_starts).collect() }
+        Self {
+            failures,
+            lost,
+            cost,
+            envelope,
+            strays: runs.iter().any(|run| !run.settled),
+            hard_starts: runs.into_iter().flat_map(|run| run.hard_starts).collect(),
+        }
     }
 
     /// Fewer failures are better, and then a lower cost.
@@ -108,14 +127,25 @@ impl Examiner<'_> {
         let (mut starts, mut runs) = (self.search.starts.clone(), Runs::new(design));
         let mut rng = random::stream(self.search.options.seed, FIRST_STREAM + stream as u64);
         begin(&mut starts, &mut runs, &mut rng);
-        let outcome = self.trial.clone().run(&runs, length, &mut rng, |_, _, _| {});
+        let mut peaks = Runs::new(design).errors;
+        let watch = |_, errors: &[Batch], _: &[Batch]| {
+            peaks.iter_mut().zip(errors).for_each(|(peak, error)| *peak = peak.max(error.abs()))
+        };
+        let outcome = self.trial.clone().run(&runs, length, &mut rng, watch);
         let judged = |lane| {
             let (distance, breach) = (outcome.distance.lane(lane), outcome.breach.lane(lane));
             let (settled, stuck) = (distance < tolerated, (tolerated..1.0).contains(&distance));
             let blame = if !settled || breach >= 1.0 { 1.0 } else { CLOSE_CALL * f64::from(breach > 0.0) };
             let hard = [(blame > 0.0, &runs), (stuck, &outcome.ends)].into_iter().filter(|(hard, _)| *hard);
             let hard_starts = hard.map(|(_, runs)| runs.lane(lane).collect()).collect();
-            Run { origin: starts.origin(lane), settled, blame, cost: outcome.cost.lane(lane), hard_starts }
+            Run {
+                origin: starts.origin(lane),
+                settled,
+                blame,
+                cost: outcome.cost.lane(lane),
+                peaks: peaks.iter().map(|peak| peak.0[lane]).collect(),
+                hard_starts,
+            }
         };
         (0..LANES).map(judged).collect()
     }

@@ -74,6 +74,10 @@ pub(super) struct Plan {
     pub jitter: f64,
     /// The noise that stays. It makes a law pay for gains that leave an uncertain plant barely stable.
     pub tremor: f64,
+    /// Per coordinate, a size beyond which runs pay extra, and the price of doubling it; or none.
+    pub fence: Vec<f64>,
+    pub fence_price: f64,
+
     /// The push toward a scout's shortcut, in mean pushes; zero for no scouts.
     pub imitation: f64,
 }
@@ -114,7 +118,11 @@ impl Plan {
         let lingers = layout.uncertain > 0 || !design.problem().all_limits().is_empty();
         let regulate = Self {
             style,
-            updates: updates(if blocks > 2 { 1000.0 } else { 2000.0 }),
+            updates: updates(match blocks {
+                1 => 2000.0,
+                2 => 2600.0,
+                _ => 1200.0,
+            }),
             blocks,
             window: by_effort(14.0, if blocks > 2 { 10.0 } else { 18.0 }).round() as usize,
             stride: pilot.stride,
@@ -134,7 +142,7 @@ impl Plan {
             law_share: 0.97,
             overask: 0.008,
             near: if lingers { 0.03 } else { by_effort(0.6, 0.45) },
-            far: by_effort(1.8, 2.8),
+            far: by_effort(1.8, 2.8 + large.min(8.0) / 8.0),
             lifetime: 1.0,
             edges: by_effort(0.4, 0.2),
             nearby: 0.1,
@@ -143,6 +151,9 @@ impl Plan {
             hand_over: 0.0,
             impatience: (0.0, 0.0),
             jitter: 0.0,
+
+            fence: Vec::new(),
+            fence_price: 12.0 * pilot.cost,
             tremor: if layout.uncertain > 0 { 0.1 } else { 0.0 },
             imitation: 0.0,
         };
@@ -188,10 +199,14 @@ impl Plan {
         }
     }
 
-    /// Loosens what keeps a few wild runs from ruling an update, for now those few are the point.
-    pub fn heed_rare_runs(&mut self) {
-        (self.push_clip, self.costate_clip, self.far) =
-            (self.push_clip.max(30.0), self.costate_clip.max(100.0), self.far.max(5.0));
+    /// The same plan with less to keep a few wild runs from ruling an update, for when those few are the point.
+    pub fn heeding_rare_runs(&self) -> Self {
+        Self {
+            push_clip: self.push_clip.max(30.0),
+            costate_clip: self.costate_clip.max(100.0),
+            far: self.far.max(5.0),
+            ..self.clone()
+        }
     }
 
     /// The share of the full learning rates at an update: a short warm-up, then a steady fall to nothing.

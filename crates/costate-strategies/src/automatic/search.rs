@@ -149,15 +149,22 @@ impl<'a> Search<'a> {
 
     /// Goes on training, more gently, and often from where the check failed.
     fn mend(&self, Candidate { mut attempt, lessons, check, .. }: Candidate, observe: Observer<'_>) -> Candidate {
-        attempt.plan.heed_rare_runs();
-        let updates = attempt.plan.updates;
-        let lesson = Lesson {
-            updates: updates.div_ceil(2),
-            pace: 0.4,
-            number: lessons as i32 + 1,
-            hard_starts: &check.hard_starts,
-        };
-        attempt.learn(self, lesson, |cost| observe(cost, updates));
+        // A lost run gives no useful gradient, but one that strays from where the others stay still does.
+        if check.strays && attempt.plan.style == Style::Regulate {
+            attempt.plan.fence = check.envelope;
+        }
+        let (updates, heeding) = (attempt.plan.updates, attempt.plan.heeding_rare_runs());
+        // Heeding the failures blurs the rest of the law, so a calmer lesson follows.
+        for (plan, pace) in [(heeding, 0.4), (attempt.plan.clone(), 0.2)] {
+            let lesson = Lesson {
+                updates: updates.div_ceil(3),
+                pace,
+                number: lessons as i32 + 1,
+                hard_starts: &check.hard_starts,
+            };
+            attempt.plan = plan;
+            attempt.learn(self, lesson, |cost| observe(cost, updates));
+        }
         self.checked(attempt, lessons + 1)
     }
 

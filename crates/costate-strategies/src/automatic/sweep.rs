@@ -56,6 +56,11 @@ impl Block {
             let (copied, weights) = self.pullback.inputs_mut().split_at_mut(notes.len());
             copied.copy_from_slice(notes);
             weights.iter_mut().zip(&self.costate).for_each(|(weight, &costate)| *weight = costate * discount);
+            for ((weight, &next), size) in weights.iter_mut().zip(outputs).zip(&plan.fence) {
+                let beyond = (next - next.clamp(Lanes::splat(-size), Lanes::splat(*size))) / *size;
+                *weight =
+                    *weight + beyond.clamp(Lanes::splat(-0.5), Lanes::splat(0.5)) * (2.0 * plan.fence_price / size);
+            }
             weights[layout.cost()] = Lanes::splat(1.0);
             self.pullback.rerun();
             let cost = outputs[layout.cost()];
