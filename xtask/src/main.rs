@@ -1,5 +1,6 @@
 //! Project tasks: reproducing the papers, gradient checks and benchmarks.
 
+mod bench;
 mod dhp;
 mod embedded;
 mod figure;
@@ -28,8 +29,10 @@ enum Task {
         #[arg(long, default_value_t = 5_000)]
         cases: u32,
     },
-    /// Times the features, on one thread unless it says otherwise.
+    /// Times the features.
     Bench {
+        /// Both, if left out.
+        part: Option<Part>,
         /// A folder with `baseline_polecart.c` and `baseline_narendra.c`, to time beside the on-line learners.
         #[arg(long)]
         baselines: Option<PathBuf>,
@@ -44,6 +47,14 @@ enum Paper {
     Dhp,
     /// Herzallah and Kárný.
     Fpd,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// Training, the verdict, fitting and exported code, on all cores.
+    Tool,
+    /// The on-line learners of Lendaris and Shannon, on one thread.
+    Learners,
 }
 
 /// The workspace's folder.
@@ -67,7 +78,12 @@ fn main() -> Result<()> {
             first.and(second)
         }
         Task::Gradcheck { cases } => gradcheck(cases),
-        Task::Bench { baselines } => dhp::bench(baselines.as_deref()),
+        Task::Bench { part, baselines } => {
+            if part != Some(Part::Learners) {
+                bench::run()?;
+            }
+            if part == Some(Part::Tool) { Ok(()) } else { dhp::bench(baselines.as_deref()) }
+        }
         Task::Embedded => embedded::run(),
     }
 }

@@ -48,14 +48,14 @@ fn a_delayed_command_acts_on_the_predicted_state() {
 
 #[test]
 fn rates_and_limits_hold_whatever_is_measured() {
-    let found = scalar("x^2 + (u - 1)^2", "x + u - 1", "limits = [0.75, 2], rate = 0.1", "").unwrap();
+    let found = scalar("x^2 + (u - 1)^2", "x + u - 1", "limits = [0.7, 2], rate = 0.1", "").unwrap();
     let (mut controller, mut last) = (found.linear().start(), 1.0);
     for measured in [5.0, f64::NAN, 1e38, 5.0, 5.0, f64::NEG_INFINITY, -1e38, -5.0, 5.0, 5.0, 5.0, 5.0, 5.0, 5.0] {
         let now = controller.step(&[measured], &[])[0];
-        assert!((now - last).abs() < 0.100_01 && now >= 0.75, "{last} to {now} at {measured}");
+        assert!((now - last).abs() < 0.100_01 && now >= 0.7, "{last} to {now} at {measured}");
         last = now;
     }
-    assert_eq!(last, 0.75);
+    assert!(last < 0.700_001);
 }
 
 #[test]

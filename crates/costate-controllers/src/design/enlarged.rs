@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use costate_autodiff::{Graph, Number, Tape, Var};
-use costate_plants::{Problem, Sampled, Signals};
+use costate_plants::{Control, Interval, Problem, Sampled, Signals};
 
 use super::coordinates::{Frame, Situation};
 use super::limits::{self, Guard};
@@ -131,8 +131,8 @@ impl Enlarged {
     /// The command nearest to `wanted` that keeps to the control limits, the rates and the guarded limits.
     pub fn limited<'g>(&self, wanted: &[Var<'g>], now: &Situation<'g>, reference: &[Var<'g>]) -> Vec<Var<'g>> {
         let (graph, problem) = (wanted[0].graph(), &self.problem);
-        let range = |(control, past): (&costate_plants::Control, &Vec<Var<'g>>)| {
-            let [low, high] = [control.limits.low, control.limits.high].map(|end| graph.constant(end));
+        let range = |(control, past): (&Control, &Vec<Var<'g>>)| {
+            let [low, high] = inside_in_single(control.limits).map(|end| graph.constant(end));
             let reachable = |rate: f64| [-rate, rate].map(|rate| (past[0] + rate * problem.dt).clamp(low, high));
             control.rate.map_or([low, high], reachable)
         };
@@ -212,4 +212,14 @@ impl Enlarged {
 /// `base + offsets`, with the offsets in `units`.
 pub(super) fn offset<'g>(base: &[Var<'g>], offsets: &[Var<'g>], units: &[f64]) -> Vec<Var<'g>> {
     (0..base.len()).map(|index| base[index] + offsets[index] * units[index]).collect()
+}
+
+/// The ends of an interval, rounded inward to single precision, so that a command at its limit is within it.
+fn inside_in_single(Interval { low, high }: Interval) -> [f64; 2] {
+    let [below, above] = [low as f32, high as f32];
+    let inward = [
+        if f64::from(below) < low { below.next_up() } else { below },
+        if f64::from(above) > high { above.next_down() } else { above },
+    ];
+    inward.map(f64::from)
 }

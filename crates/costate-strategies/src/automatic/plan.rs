@@ -144,7 +144,7 @@ impl Plan {
             near: if lingers { 0.03 } else { by_effort(0.6, 0.45) },
             far: by_effort(1.8, 2.8 + large.min(8.0) / 8.0),
             lifetime: 1.0,
-            edges: by_effort(0.4, 0.2),
+            edges: 0.2,
             nearby: 0.1,
             roaming: 0.0,
             costly: 0.0,
