@@ -1,13 +1,13 @@
 //! From equations or a log to a checked, near-optimal controller in C.
 //!
-//! [`read`] a problem, [`train`] a controller, [`check`](Trained::check) it, and [`export`](Checked::export) it:
+//! [`read`] a problem, [`solve`] it for a controller with its verdict, and [`export`](Checked::export) that:
 //!
 //! ```
 //! # let folder = tempfile::tempdir()?;
 //! # std::env::set_current_dir(&folder)?;
 //! # std::fs::write("vanderpol.toml", costate::Example::named("vanderpol").unwrap().text)?;
 //! let problem = costate::read("vanderpol.toml", &[])?;
-//! let checked = costate::train(&problem, &costate::Options::default())?.check()?;
+//! let checked = costate::solve(&problem, &costate::Options::default())?;
 //! println!("{}", checked.verdict);
 //! assert!(checked.verdict.passed());
 //!
@@ -43,9 +43,11 @@
 //!     .state(State::new("rate", -1.0, 1.0))
 //!     .control(Control::new("torque", -10.0, 10.0))
 //!     .build(&Pendulum)?;
-//! assert!(costate::train(&problem, &Options::default())?.check()?.verdict.passed());
+//! assert!(costate::solve(&problem, &Options::default())?.verdict.passed());
 //! # Ok::<(), costate::Error>(())
 //! ```
+//!
+//! [`train`] and [`Trained::check`] are the two halves of [`solve`].
 //!
 //! The crates that this one is made of are re-exported as modules. Threads come from rayon's current pool, and never
 //! change a result.
@@ -71,4 +73,4 @@ pub use costate_strategies::automatic::Progress;
 pub use costate_verify::{self as verify, Verdict};
 pub use error::Error;
 pub use examples::Example;
-pub use pipeline::{Checked, Options, Trained, read, train, train_observed};
+pub use pipeline::{Checked, Options, Stage, Trained, read, solve, solve_observed, train};

@@ -14,6 +14,14 @@ use costate_verify::{Settings, Verdict};
 use crate::report::{self, Report};
 use crate::{Error, fit};
 
+const ATTEMPTS: u64 = 3;
+/// The largest share of failing starts that counts as a narrow failure.
+const NARROW: f64 = 0.02;
+/// Whoever asks for less effort than this wants a quick answer.
+const LEAST_EFFORT_TO_RETRY: f64 = 0.25;
+/// Keeps the seeds of later attempts far from those that people choose.
+const SEED_STRIDE: u64 = 0x9E37_79B9_7F4A_7C15;
+
 /// Reads a problem file, with its tables and its fitted model, and with some parameters overridden.
 pub fn read(path: impl AsRef<Path>, overrides: &[(String, f64)]) -> Result<Problem, Error> {
     let file = ProblemFile::open(path)?.set_all(overrides);
@@ -38,6 +46,15 @@ impl Default for Options {
     fn default() -> Self {
         Self { seed: 0, effort: 1.0, adaptive: false }
     }
+}
+
+/// What [`solve_observed`] is doing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    /// Training has come this far.
+    Training(Progress),
+    /// A controller is finished, and its verdict begins.
+    Checking,
 }
 
 /// A finished controller that has not been checked.
@@ -66,17 +83,50 @@ pub struct Checked {
     pub verdict: Verdict,
 }
 
-/// Trains a controller, or refuses a problem that has none.
+/// Trains a controller and gives its verdict, or refuses a problem that has none. This is what `costate train` does.
+///
+/// A controller that fails narrowly, from a few starts, is trained again from another seed, twice at most.
+pub fn solve(problem: &Problem, options: &Options) -> Result<Checked, Error> {
+    solve_observed(problem, options, &mut |_| {})
+}
+
+/// Like [`solve`], and tells `observe` what it is doing.
+pub fn solve_observed(problem: &Problem, options: &Options, observe: &mut dyn FnMut(Stage)) -> Result<Checked, Error> {
+    let mut attempt = |number: u64| {
+        // The verdict shares the seed, so each attempt meets fresh starts.
+        let seed = options.seed.wrapping_add((number - 1).wrapping_mul(SEED_STRIDE));
+        let options = Options { seed, ..*options };
+        let trained = train_observed(problem, &options, &mut |progress| observe(Stage::Training(progress)))?;
+        observe(Stage::Checking);
+        trained.check()
+    };
+    let (mut checked, mut number) = (attempt(1)?, 1);
+    while number < ATTEMPTS && options.effort >= LEAST_EFFORT_TO_RETRY && fails_narrowly(&checked.verdict) {
+        number += 1;
+        checked = attempt(number)?;
+    }
+    if number > 1 {
+        checked.trained.options = *options;
+        checked.trained.notes.push(format!(
+            "This is attempt {number} of {ATTEMPTS}: training began again from another seed, because a few starts \
+             failed the verdict. This verdict was given on fresh starts."
+        ));
+    }
+    Ok(checked)
+}
+
+fn fails_narrowly(verdict: &Verdict) -> bool {
+    let starts = &verdict.starts;
+    let failing = (starts.fresh_failed + starts.searched_failed) as f64 / (starts.fresh + starts.searched) as f64;
+    !verdict.passed() && verdict.stability.stable && failing > 0.0 && failing <= NARROW
+}
+
+/// Trains a controller once, with no verdict, or refuses a problem that has none.
 pub fn train(problem: &Problem, options: &Options) -> Result<Trained, Error> {
     train_observed(problem, options, &mut |_| {})
 }
 
-/// Like [`train`], and tells `observe` how far it has come.
-pub fn train_observed(
-    problem: &Problem,
-    options: &Options,
-    observe: &mut dyn FnMut(Progress),
-) -> Result<Trained, Error> {
+fn train_observed(problem: &Problem, options: &Options, observe: &mut dyn FnMut(Progress)) -> Result<Trained, Error> {
     let Options { seed, effort, adaptive } = *options;
     if !(effort > 0.0 && effort.is_finite()) {
         return Err(Error::Effort(effort));

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use costate::export::{File, write_all};
 use costate::verify::short;
-use costate::{Format, Options, Progress};
+use costate::{Format, Options, Progress, Stage};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::outcome::{Outcome, REPORTS};
@@ -37,22 +37,14 @@ impl Train {
     pub fn run(self) -> Result<(), Stop> {
         self.threads.start()?;
         let bar = std::io::stderr().is_terminal().then(progress_bar);
-        let mut observe = |Progress { done, cost }| {
-            if let Some(bar) = &bar {
-                bar.set_position((done * BAR_STEPS as f64) as u64);
-                bar.set_message(format!("cost {}", short(cost)));
-            }
-        };
         let options = Options { seed: self.seed, effort: self.effort, adaptive: self.adaptive };
-
-        let began = Instant::now();
-        let trained = costate::train_observed(&self.problem.read()?, &options, &mut observe)?;
-        let seconds = began.elapsed().as_secs_f64();
-
-        if let Some(bar) = &bar {
-            bar.set_message("checking");
-        }
-        let checked = trained.check()?;
+        let (began, mut seconds) = (Instant::now(), 0.0);
+        let checked = costate::solve_observed(&self.problem.read()?, &options, &mut |stage| {
+            if stage == Stage::Checking {
+                seconds = began.elapsed().as_secs_f64();
+            }
+            bar.iter().for_each(|bar| show(bar, stage));
+        })?;
         drop(bar);
         let outcome = Outcome { source: &self.problem, checked: &checked, train_seconds: Some(seconds) };
         let (saved, failed) = (checked.saved().to_file(), self.out.join("failed"));
@@ -74,6 +66,16 @@ const BAR_STEPS: u64 = 1000;
 fn progress_bar() -> ProgressBar {
     let style = ProgressStyle::with_template("training {bar:40} {percent:>3}%  {msg}").expect("the template is valid");
     ProgressBar::new(BAR_STEPS).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+fn show(bar: &ProgressBar, stage: Stage) {
+    match stage {
+        Stage::Training(Progress { done, cost }) => {
+            bar.set_position((done * BAR_STEPS as f64) as u64);
+            bar.set_message(format!("cost {}", short(cost)));
+        }
+        Stage::Checking => bar.set_message("checking"),
+    }
 }
 
 /// Removes what an earlier failure wrote, and its folder unless the user has put something else there.

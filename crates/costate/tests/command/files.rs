@@ -55,7 +55,7 @@ fn a_failure_or_a_refusal_leaves_the_earlier_result() {
 
     desk.stop(2, "train p.toml --out out --set reach=-1", "reversed");
     assert!(!desk.path("out/failed").exists());
-    desk.stop(1, "train p.toml --out out --set reach=1.5", "`x` runs away");
+    desk.stop(1, "train p.toml --out out --set reach=1.5 --effort 0.25", "`x` runs away");
     assert!(results(&desk) == before);
     assert_eq!(RESULTS.map(|name| desk.path("out/failed").join(name).exists()), [true, false, false, true, true]);
     assert_eq!(desk.json("out/failed/report.json")["passed"], false);
@@ -68,6 +68,20 @@ fn a_failure_or_a_refusal_leaves_the_earlier_result() {
 
     desk.succeed("train p.toml --out out");
     assert!(!desk.path("out/failed").exists());
+}
+
+#[test]
+fn only_a_narrow_failure_is_trained_again_and_at_most_twice() {
+    let desk = Desk::with(DOUBLING);
+    let notes = |flags: &str| {
+        desk.stop(1, &format!("train p.toml --out out --seed 5 {flags}"), "`x`");
+        let report = desk.json("out/failed/report.json");
+        assert_eq!(report["seed"], 5);
+        report["notes"].to_string()
+    };
+    assert!(notes("--set reach=1.001 --effort 0.25").contains("attempt 3 of 3"));
+    assert!(!notes("--set reach=1.001 --effort 0.2").contains("attempt 3"));
+    assert!(!notes("--set reach=1.5 --effort 0.25").contains("attempt 3"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The command, run as its users run it.
 
+mod awkward;
 mod cases;
 mod files;
 mod jobs;

@@ -1,0 +1,58 @@
+//! Plants that once defeated the design or the trainer, through the library. Each file says what is awkward about it.
+
+use costate::{Checked, Error, Options};
+
+fn solve(name: &str, effort: f64) -> Result<Checked, Error> {
+    let problem = costate::read(format!("{}/tests/awkward/{name}.toml", env!("CARGO_MANIFEST_DIR")), &[])?;
+    costate::solve(&problem, &Options { effort, ..Options::default() })
+}
+
+fn passes(name: &str, effort: f64) {
+    let verdict = solve(name, effort).unwrap_or_else(|error| panic!("{error}")).verdict;
+    assert!(verdict.passed(), "{verdict}\n{}", verdict.causes().join("\n"));
+}
+
+macro_rules! passing {
+    ($($name:ident)*) => {$(
+        #[test]
+        fn $name() {
+            passes(stringify!($name), 0.5);
+        }
+    )*};
+}
+
+passing! {
+    cogging
+    compass
+    cruise
+    discounted_oven
+    empty_tanks
+    harvest
+    hydraulic_ram
+    large_offset
+    late_converter
+    levitation
+    no_cost_on_control
+    noisy_oscillator
+    obstacle
+    one_start
+    ramp
+    rest_on_a_defined_limit
+    rest_on_a_limit
+    steep_friction
+    tied_rest_points
+    two_delays
+    wall
+}
+
+/// At half the effort, some seeds lose its far corners.
+#[test]
+fn unbounded_control() {
+    passes("unbounded_control", 1.0);
+}
+
+#[test]
+fn a_dead_zone_is_refused_by_its_control() {
+    let Err(Error::Refusal(refusal)) = solve("dead_zone", 0.5) else { panic!("it should be refused") };
+    assert!(refusal.to_string().contains("`u`"), "{refusal}");
+}
