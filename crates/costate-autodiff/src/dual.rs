@@ -1,74 +1,101 @@
 //! Forward-mode differentiation, for functions that run compiled and not from a tape.
 
-use std::ops::{Add, Div, Mul, Neg};
+use std::ops::{Add, Mul, Neg};
 use std::sync::Arc;
 
 use crate::Number;
 
-/// A number with its slopes along `K` variables.
+/// A number with its slopes along `K` variables, of which there may be up to 16.
 ///
-/// Slopes known to be zero are absent. Once a function is inlined the compiler sees which those are, and computes only
-/// the others.
+/// It keeps track of which variables it depends on. Once a function is inlined the compiler knows that too, and computes
+/// only the slopes that can differ from zero.
 ///
 /// ```
 /// use costate_autodiff::{Dual, Number};
 ///
 /// let (x, y) = (Dual::<f64, 3>::variable(2.0, 0), Dual::variable(5.0, 1));
-/// assert_eq!((x.square() * y).slopes, [Some(20.0), Some(4.0), None]);
+/// assert_eq!((x.square() * y).slopes, [20.0, 4.0, 0.0]);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dual<N, const K: usize> {
     /// The number itself.
     pub value: N,
-    /// Its derivative by each variable that it depends on.
-    pub slopes: [Option<N>; K],
+    /// Its derivative by each variable.
+    pub slopes: [N; K],
+    /// A bit for each variable that it depends on.
+    depends: u16,
 }
 
-/// The dual with this value, and a slope computed from the operands' slopes along each variable in turn.
-macro_rules! dual {
-    ($value:expr, |$($slope:ident = $operand:ident),*| $rule:expr) => {{
-        let mut result = Dual::fixed($value);
-        for variable in 0..K {
-            $(let $slope = $operand.slopes[variable];)*
-            result.slopes[variable] = $rule;
-        }
-        result
+/// A loop below a constant of at most 16, written out. The compiler would keep a real one, not yet knowing how little
+/// is left of its body.
+macro_rules! unrolled {
+    ($name:ident < $count:ident $(, in $bits:expr)? => $body:block) => {
+        unrolled!(@each $name, $count, u16::MAX $(& $bits)?, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    (@each $name:ident, $count:ident, $bits:expr, $body:block, $($index:literal)+) => {{
+        const { assert!($count <= 16, "dual numbers take at most 16 variables or terms") };
+        $(if const { $index < $count } && $bits & (1 << $index) != 0 {
+            let $name = Ord::min($index, $count - 1);
+            $body
+        })+
     }};
-}
-
-// Closures would not always be inlined into a vectorised caller, so these two stand in for `Option`'s own methods.
-#[inline(always)]
-fn times<N: Number>(slope: Option<N>, factor: N) -> Option<N> {
-    Some(slope? * factor)
-}
-
-#[inline(always)]
-fn plus<N: Number>(left: Option<N>, right: Option<N>) -> Option<N> {
-    match (left, right) {
-        (Some(left), Some(right)) => Some(left + right),
-        (only, None) | (None, only) => only,
-    }
 }
 
 impl<N: Number, const K: usize> Dual<N, K> {
     /// A number that depends on no variable.
     #[inline(always)]
     pub fn fixed(value: N) -> Self {
-        Self { value, slopes: [None; K] }
+        Self { value, slopes: [value.constant(0.0); K], depends: 0 }
     }
 
     /// Variable number `index`.
     #[inline(always)]
     pub fn variable(value: N, index: usize) -> Self {
-        let mut variable = Self::fixed(value);
-        variable.slopes[index] = Some(value.constant(1.0));
+        let mut variable = Self { depends: 1 << index, ..Self::fixed(value) };
+        variable.slopes[index] = value.constant(1.0);
         variable
+    }
+
+    /// Each value as the variable of its own position.
+    #[inline(always)]
+    pub fn variables(values: &[N; K]) -> [Self; K] {
+        let mut variables = [Self::fixed(values[0]); K];
+        unrolled!(index < K => { variables[index] = Self::variable(values[index], index) });
+        variables
+    }
+
+    /// `self + Σ weights[i] terms[i]`, for up to 16 terms.
+    #[inline(always)]
+    pub fn plus_weighted<const COUNT: usize>(mut self, terms: &[Self; COUNT], weights: &[N; COUNT]) -> Self {
+        unrolled!(index < COUNT => { self = self + terms[index] * Self::fixed(weights[index]) });
+        self
     }
 
     /// The chain rule, for a function with this value and slope.
     #[inline(always)]
     fn chain(self, value: N, slope: N) -> Self {
-        dual!(value, |own = self| times(own, slope))
+        let mut result = Self { value, ..self };
+        unrolled!(variable < K, in self.depends => {
+            result.slopes[variable] = self.slopes[variable] * slope;
+        });
+        result
+    }
+
+    /// This value, with the sum of both numbers' slopes.
+    #[inline(always)]
+    fn joined(self, other: Self) -> Self {
+        let mut result = Self { depends: self.depends | other.depends, ..self };
+        unrolled!(variable < K, in other.depends => {
+            let (own, added) = (self.slopes[variable], other.slopes[variable]);
+            result.slopes[variable] = if self.depends >> variable & 1 == 1 { own + added } else { added };
+        });
+        result
+    }
+
+    /// The chain rule, for a function of two numbers with this value and these slopes.
+    #[inline(always)]
+    fn chain_both(self, other: Self, value: N, [first, second]: [N; 2]) -> Self {
+        self.chain(value, first).joined(other.chain(value, second))
     }
 }
 
@@ -82,17 +109,17 @@ impl<N: Number, const K: usize> Neg for Dual<N, K> {
 
 macro_rules! with_slopes {
     ($x:ident, $y:ident, Add, $sign:tt) => {
-        dual!($x.value + $y.value, |dx = $x, dy = $y| plus(dx, dy))
+        Dual { value: $x.value + $y.value, ..$x.joined($y) }
     };
     ($x:ident, $y:ident, Sub, $sign:tt) => {
         Add::add($x, -$y)
     };
     ($x:ident, $y:ident, Mul, $sign:tt) => {
-        dual!(Mul::mul($x.value, $y.value), |dx = $x, dy = $y| plus(times(dx, $y.value), times(dy, $x.value)))
+        $x.chain_both($y, $x.value * $y.value, [$y.value, $x.value])
     };
     ($x:ident, $y:ident, Div, $sign:tt) => {{
-        let (ratio, inverse) = (Div::div($x.value, $y.value), $y.value.constant(1.0) / $y.value);
-        dual!(ratio, |dx = $x, dy = $y| times(plus(dx, times(dy, -ratio)), inverse))
+        let (ratio, inverse) = ($x.value / $y.value, $y.value.constant(1.0) / $y.value);
+        $x.chain_both($y, ratio, [inverse, Mul::mul(-ratio, inverse)])
     }};
 }
 crate::number::operators!([N: Number, const K: usize] Dual<N, K>, with_slopes);
@@ -128,11 +155,13 @@ impl<N: Number, const K: usize> Number for Dual<N, K> {
 
     #[inline(always)]
     fn if_less(self, bound: Self, then: Self, otherwise: Self) -> Self {
-        let (x, bound, zero) = (self.value, bound.value, self.value.constant(0.0));
-        dual!(x.if_less(bound, then.value, otherwise.value), |first = then, second = otherwise| match (first, second) {
-            (None, None) => None,
-            _ => Some(x.if_less(bound, first.unwrap_or(zero), second.unwrap_or(zero))),
-        })
+        let (x, bound) = (self.value, bound.value);
+        let mut result = Self::fixed(x.if_less(bound, then.value, otherwise.value));
+        result.depends = then.depends | otherwise.depends;
+        unrolled!(variable < K, in result.depends => {
+            result.slopes[variable] = x.if_less(bound, then.slopes[variable], otherwise.slopes[variable]);
+        });
+        result
     }
 
     #[inline(always)]
@@ -150,6 +179,6 @@ impl<N: Number, const K: usize> Number for Dual<N, K> {
         let (x, power, zero) = (self.value, self.value.powf(exponent.value), self.value.constant(0.0));
         let by_base = zero.if_less(x, exponent.value * power / x, zero);
         let by_exponent = zero.if_less(x, power * x.ln(), zero);
-        dual!(power, |dx = self, dy = exponent| plus(times(dx, by_base), times(dy, by_exponent)))
+        self.chain_both(exponent, power, [by_base, by_exponent])
     }
 }

@@ -18,6 +18,7 @@
 //! assert_eq!(machine.run(&[&[Lanes::splat(0.0), speeds]])[1].lane(7), 7.0);
 //! ```
 
+mod cohort;
 mod dual;
 mod network;
 mod number;
@@ -26,6 +27,7 @@ pub mod random;
 mod simd;
 mod tape;
 
+pub use cohort::Cohort;
 pub use dual::Dual;
 pub use network::{Activation, Architecture, Layer, LayerSpan, Network, Weight};
 pub use number::{Number, SQUASH_DENOMINATOR, SQUASH_LIMIT, SQUASH_NUMERATOR};

@@ -55,7 +55,7 @@ impl<W> Matrix<'_, W> {
 macro_rules! tiled {
     ($count:expr, $tile:ident($($argument:expr),*)) => {{
         let (count, mut first) = ($count, 0);
-        if P::parts::<S>() == 1 {
+        if P::parts::<S>() % 2 == 1 {
             tiled!(@run 8, 1, count, first, $tile($($argument),*));
             tiled!(@run 4, 1, count, first, $tile($($argument),*));
             tiled!(@run 1, 1, count, first, $tile($($argument),*));
