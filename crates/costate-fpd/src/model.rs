@@ -76,6 +76,15 @@ impl ForwardModel {
         Ok(Self { mean, noise: Noise::Constant(noise.into()) })
     }
 
+    /// The model shifted so that this state and control are at rest. Where that is known it pays: a loop that
+    /// integrates turns the sampling error of a constant term into an offset.
+    #[must_use]
+    pub fn resting_at(mut self, state: &[f64], control: &[f64]) -> Self {
+        let drifts = self.mean.next(state, control).into_iter().zip(state).map(|(next, now)| next - now);
+        self.mean.changes.centres.iter_mut().zip(drifts).for_each(|(centre, drift)| *centre -= drift);
+        self
+    }
+
     /// The model of the mean.
     pub fn mean(&self) -> &LearnedModel {
         &self.mean

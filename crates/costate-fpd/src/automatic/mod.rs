@@ -36,7 +36,7 @@ const CURVE_POINTS: usize = 50;
 /// For this share of the updates a mixture's weights stand still, while its components find their modes.
 const SETTLING: f64 = 0.1;
 /// Training starts a little beyond the start ranges, so that their edges are learnt as well as their middles.
-const WIDENING: f64 = 1.15;
+const WIDENING: f64 = 1.2;
 /// Losing this share of the trial runs calls for another attempt.
 const RETRY_ABOVE: f64 = 0.05;
 /// Losing this share in the end is divergence. Less is left to the verdict.
@@ -59,13 +59,15 @@ pub fn train_task(
 ) -> Result<Trained, Error> {
     let (&Options { seed, effort }, problem) = (options, design.problem());
     require(effort > 0.0 && effort.is_finite(), "the effort", effort, "positive")?;
-    let (components, setup) = (pose::ideal(problem)?.components, Setup::new(design, task)?);
+    let (components, mut setup) = (pose::ideal(problem)?.components, Setup::new(design, task)?);
     let (linear, mut curve, mut notes) = (setup.linear_mean(), Vec::new(), Vec::new());
     if setup.anchor.exact && components == 1 {
         notes.push("The plant is linear with constant noise, so the closed form is the optimum.".to_owned());
         return Ok(Trained { controller: program::controller(&setup, &setup.plain_law(&linear)), curve, notes });
     }
 
+    let closed_form = Trial::new(&setup, setup.plain_law(&linear), seed);
+    let start = gentler(&mut setup, &closed_form, seed).unwrap_or(linear);
     let plan = Plan::new(task, &setup.anchor, (components, problem.horizon), effort);
     let mut attempt = |base: &Tape, number: u64| {
         let mut record = |Progress { done, cost }| {
@@ -74,10 +76,11 @@ pub fn train_task(
         };
         Trial::new(&setup, learn(&setup, base, &plan, (seed, number), &mut record), seed)
     };
-    let mut best = attempt(&linear, 0);
+    let mut best = attempt(&start, 0);
     if setup.swings() || best.lost > RETRY_ABOVE {
         // A critic of the costate alone stays in the basin that it starts in. The trainer for costs can leave it.
-        let step = automatic::train(design, options, &mut |_| {}).controller.step;
+        let brief = Options { seed, effort: if setup.swings() { effort } else { 0.2 * effort } };
+        let step = automatic::train(design, &brief, &mut |_| {}).controller.step;
         let base = setup.trace(|point| step.replay(point[0], &point[..step.inputs()]));
         best = best.or_better(attempt(&base, 1));
         if components == 1 {
@@ -87,16 +90,30 @@ pub fn train_task(
     }
     for number in (2..8).take(effort as usize) {
         if best.lost > RETRY_ABOVE {
-            best = best.or_better(attempt(&linear, number));
+            best = best.or_better(attempt(&start, number));
         }
     }
     if components == 1 {
-        best = best.or_better(Trial::new(&setup, setup.plain_law(&linear), seed));
+        best = best.or_better(closed_form);
     }
     if best.lost > DIVERGED_ABOVE {
         return Err(Error::RanAway { state: problem.states[best.culprit].name.clone(), percent: 100.0 * best.lost });
     }
     Ok(Trained { controller: program::controller(&setup, &best.law), curve, notes })
+}
+
+/// A better start than a closed form that loses its runs by asking too much, as it may where a control's effect grows
+/// faster than the control: the same law, held to a few of the ideal's standard deviations. It sets the reach too.
+fn gentler(setup: &mut Setup<'_>, closed_form: &Trial, seed: u64) -> Option<Tape> {
+    let (rest, holding) = pose::nominal(setup.design);
+    let spreads = setup.task.densities(&rest, &holding).ideal_control.covariance_matrix().map_diagonal(f64::sqrt);
+    let reaches = [4.0, 2.0, 1.0, 0.5].into_iter().map(|deviations| &spreads * deviations);
+    let (mean, reach) = reaches.filter(|_| closed_form.lost > DIVERGED_ABOVE).find_map(|reach| {
+        let mean = setup.softened_mean(reach.as_slice());
+        (Trial::new(setup, setup.plain_law(&mean), seed).lost <= RETRY_ABOVE).then_some((mean, reach))
+    })?;
+    setup.anchor.reach.iter_mut().zip(&reach).for_each(|(usual, &reach)| *usual = usual.min(reach));
+    Some(mean)
 }
 
 /// One attempt, from the mean `base`. Returns the law, as a tape from a point to a flat mixture.

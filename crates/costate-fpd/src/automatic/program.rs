@@ -2,6 +2,7 @@
 
 use costate_autodiff::{Graph, Number, Tape};
 use costate_controllers::{Controller, Randomised};
+use costate_plants::Interval;
 
 use super::pose::{from_rest, nominal};
 use super::setup::Setup;
@@ -12,13 +13,15 @@ use crate::{Mixture, Normal};
 /// Means and samples are clipped to the limits. If a measurement is not finite, or so large that the law overflows,
 /// both are the rest command. A reference that is not finite counts as the middle of its range.
 pub(super) fn controller(Setup { design, task, anchor }: &Setup<'_>, law: &Tape) -> Controller {
+    let mut task = (*task).clone();
+    task.limits.iter_mut().for_each(|limits| *limits = in_single_precision(*limits));
     let (graph, usual) = (Graph::new(), nominal(design));
     let (infinity, mut point) = (graph.constant(f64::INFINITY), graph.constants(&usual.0));
     let told = graph.inputs(task.states + design.problem().references.len());
     for (index, (entry, told)) in point.iter_mut().zip(&told).enumerate() {
         *entry = if index < task.states { *told } else { told.finite_or(*entry) };
     }
-    let holding = from_rest(design, task, &point).1.into_iter().zip(graph.constants(&usual.1));
+    let holding = from_rest(design, &task, &point).1.into_iter().zip(graph.constants(&usual.1));
     let holding = task.clipped(&holding.map(|(held, usual)| held.finite_or(usual)).collect::<Vec<_>>());
 
     let asked = Mixture::from_flat(task.controls, &graph.call(law, &[&point]));
@@ -42,4 +45,12 @@ pub(super) fn controller(Setup { design, task, anchor }: &Setup<'_>, law: &Tape)
         picked.draw(&unit).iter().zip(&picked.mean).map(|(drawn, &mean)| drawn.finite_or(mean)).collect();
     let sample = graph.finish(&guarded(task.clipped(&drawn), holding));
     Controller { step, randomised: Some(Randomised { components, density, sample }), ..design.linear() }
+}
+
+/// The limits rounded inward, so that a command in single precision never passes the user's own numbers.
+fn in_single_precision(limits: Interval) -> Interval {
+    let (low, high) = (limits.low as f32, limits.high as f32);
+    let low = if f64::from(low) < limits.low { low.next_up() } else { low };
+    let high = if f64::from(high) > limits.high { high.next_down() } else { high };
+    Interval::new(low.into(), high.into())
 }

@@ -11,6 +11,8 @@ use super::setup::Setup;
 
 /// A run is lost when a state is this many sizes from rest.
 const LOST: f32 = 4.0;
+/// The share of restarts near a corner of the start ranges. Uniform draws seldom reach those, the hardest starts.
+const CORNERED: f64 = 0.25;
 /// Batches of normal numbers that are drawn once, and then read from random places.
 const POOL: usize = 2048;
 
@@ -83,8 +85,11 @@ impl Runs {
             if astray.is_some() || fate.0[lane] < self.mortality[lane] {
                 self.lost[lane] = self.lost[lane].or(astray);
                 going.set_lane(lane, 0.0);
+                let cornered = dice.rng.random::<f64>() < CORNERED;
                 for (entry, range) in self.point.iter_mut().zip(&self.ranges) {
-                    entry.set_lane(lane, range.draw(&mut dice.rng));
+                    let drawn = range.draw(&mut dice.rng);
+                    let end = if drawn < range.middle() { range.low } else { range.high };
+                    entry.set_lane(lane, if cornered { end + 0.2 * (drawn - end) } else { drawn });
                 }
             }
         }

@@ -48,6 +48,15 @@ impl<'a> Setup<'a> {
         })
     }
 
+    /// The closed form's mean, bent so that no control departs from rest by more than its `reach`.
+    pub fn softened_mean(&self, reach: &[f64]) -> Tape {
+        let linear = self.linear_mean();
+        self.trace(|point| {
+            let terms = linear.replay(point[0], point).into_iter().zip(from_rest(self.design, self.task, point).1);
+            terms.zip(reach).map(|((mean, held), &reach)| held + ((mean - held) / reach).squash() * reach).collect()
+        })
+    }
+
     /// The closed form's costate. Angles enter by their sines, so that it is smooth all the way round.
     pub fn linear_costate<N: Number>(&self, point: &[N]) -> Vec<N> {
         let errors = self.errors(point).into_iter().zip(&self.task.angles);

@@ -4,7 +4,7 @@ use crate::error::require;
 use crate::{Error, Rule};
 
 /// The most normal densities in a controller's mixture.
-pub(crate) const MOST_COMPONENTS: usize = 8;
+const MOST_COMPONENTS: usize = 16;
 
 /// Where the controller's covariance `S` comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

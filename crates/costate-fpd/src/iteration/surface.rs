@@ -23,14 +23,17 @@ impl Surface {
         Self { level, network: None, scaling: None, damping: 1e-3 }
     }
 
-    /// `level` plus a network with `hidden` units, or an affine one with none. Weights have the variance 1 / fan-in;
-    /// those of the output are zero unless `random`.
+    /// `level` plus a network with `hidden` units, or an affine one with none. If `random`, every weight has the variance
+    /// 1 / fan-in, as in the paper. If not, the output starts at zero, and the units bend more sharply the more of
+    /// them share an axis.
     pub fn new(level: f64, hidden: usize, inputs: &Scaling, random: bool, rng: &mut impl Rng) -> Self {
         let (size, output) = (inputs.centres.len(), f64::from(random));
         let fan_in = |count: usize| (count as f64).sqrt().recip();
+        let sharpness = (0.25 * (hidden as f64).powf(1.0 / size as f64)).max(1.0);
+        let first = if random { (1.0, fan_in(size)) } else { (sharpness, 0.7 * sharpness) };
         let (sizes, spreads) = match hidden {
             0 => (vec![size, 1], vec![(output, output * fan_in(size))]),
-            _ => (vec![size, hidden, 1], vec![(1.0, fan_in(size)), (output, output * fan_in(hidden))]),
+            _ => (vec![size, hidden, 1], vec![first, (output, output * fan_in(hidden))]),
         };
         let network = Network::random(Architecture::new(&sizes, true, Activation::Linear), &spreads, rng);
         Self { network: Some(network), scaling: (hidden > 0).then(|| inputs.clone()), ..Self::constant(level) }
