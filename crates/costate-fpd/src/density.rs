@@ -50,7 +50,7 @@ impl<N: Number> Normal<N> {
     /// ```
     /// # use costate_fpd::Normal;
     /// let (actual, ideal) = (Normal::independent(&[3.0], &[2.0]), Normal::independent(&[1.0], &[2.0]));
-    /// assert_eq!(actual.divergence(&ideal), 0.5);
+    /// assert!((actual.divergence(&ideal) - 0.5_f64).abs() < 1e-12);
     /// ```
     pub fn divergence(&self, ideal: &Self) -> N {
         let (size, zero) = (self.mean.len(), self.mean[0].constant(0.0));
