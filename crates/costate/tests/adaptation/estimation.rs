@@ -33,7 +33,7 @@ fn offset(name: &str, change: (&str, f64), offset_free: bool) -> f64 {
 
 #[test]
 fn a_weak_pump_and_a_heavy_craft_leave_no_offset() {
-    for (name, change) in [("tanks", ("k1", 0.8 * 3.14)), ("birotor", ("mass", 1.2 * 0.5))] {
+    for (name, change) in [("tanks", ("k1", 2.512)), ("birotor", ("mass", 0.6))] {
         let [with, without] = [true, false].map(|offset_free| offset(name, change, offset_free));
         println!("{name}: offset {with:.1e} of the start range, and {without:.1e} without `offset_free`");
         assert!(with < 1e-3 && without > 1e-2);
