@@ -10,7 +10,7 @@ use crate::{FitError, Record, Series};
 /// The share of each run that is held back.
 const HELD_BACK: f64 = 0.25;
 /// An error below this share of an output's spread is as good as none.
-const NEGLIGIBLE: f64 = 3e-4;
+pub(crate) const NEGLIGIBLE: f64 = 3e-4;
 
 /// The sizes and the pace of a record's outputs.
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! A model from a log alone: linear plus a network, with states that are not measured.
 
 mod candidate;
+mod decay;
 mod regression;
 mod search;
 mod weights;

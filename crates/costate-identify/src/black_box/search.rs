@@ -21,6 +21,12 @@ const MOST_WEIGHTS: usize = 320;
 /// A larger model must lower the held-back error to this share of a smaller one's; a network, that of a linear model.
 const WORTH_A_STATE: f64 = 0.95;
 const WORTH_A_NETWORK: f64 = 0.85;
+/// A network grows while that lowers its misfit to this share. A state can stand in for missing units, but then means
+/// nothing outside the data, so it must also reach this share of the misfit that more units would.
+const WORTH_GROWING: f64 = 0.92;
+const WORTH_A_STATE_OVER_UNITS: f64 = 0.6;
+/// Errors that are at most this many times their white part leave nothing to explain.
+const WHITE: f64 = 1.05;
 
 /// A candidate with its errors on the held-back rows.
 #[derive(Clone)]
@@ -28,6 +34,14 @@ pub(super) struct Scored {
     pub candidate: Candidate,
     pub trial: Trial,
     pub score: f64,
+}
+
+impl Scored {
+    /// The mean of its misfits on the fitted and the held-back rows. The first alone would not do: with a free start
+    /// in each window, an unstable mode can buy a close fit. The second alone is too much a matter of luck.
+    fn merit(&self) -> f64 {
+        (self.score * self.candidate.misfit).sqrt()
+    }
 }
 
 pub(super) struct Search<'a> {
@@ -48,10 +62,6 @@ fn simplest(scored: &[Scored]) -> Option<&Scored> {
     scored.iter().find(|scored| scored.score.is_finite() && WORTH_A_STATE * scored.score <= best)
 }
 
-fn closest(candidates: impl IntoIterator<Item = Candidate>) -> Option<Candidate> {
-    candidates.into_iter().min_by(|a, b| a.misfit.total_cmp(&b.misfit))
-}
-
 impl Search<'_> {
     fn outputs(&self) -> usize {
         self.data.summary.spreads.len()
@@ -67,12 +77,22 @@ impl Search<'_> {
         candidate.estimate.free_run(&system, self.data.record, &self.windows(), self.data.summary.memory())
     }
 
-    fn score(&mut self, candidate: Candidate, lags: Option<[usize; 2]>) -> Scored {
+    fn score(&self, candidate: Candidate, lags: Option<[usize; 2]>) -> Scored {
         let errors = Validation::new(self.data.record, &self.windows(), self.free_run(&candidate), &[]).model.errors;
         let structure = Structure { states: candidate.plant.states(), units: candidate.units(), lags };
         let (score, trial) = (self.data.summary.misfit(&errors), Trial { structure, errors });
-        self.trials.push(trial.clone());
         Scored { candidate, trial, score }
+    }
+
+    /// Refines several starts for one size of model, and keeps the best.
+    fn refine_all(&self, starts: &[(Candidate, [usize; 3])]) -> Option<Scored> {
+        let scored = starts.par_iter().map(|(start, steps)| self.score(self.refine(start, *steps), None));
+        scored.collect::<Vec<_>>().into_iter().min_by(|a, b| a.merit().total_cmp(&b.merit()))
+    }
+
+    /// The same, noted among the trials.
+    fn best_of(&mut self, starts: &[(Candidate, [usize; 3])]) -> Option<Scored> {
+        self.refine_all(starts).inspect(|best| self.trials.push(best.trial.clone()))
     }
 
     /// The best linear model, and the state-space models of each order.
@@ -87,7 +107,15 @@ impl Search<'_> {
     /// The best model, and the best linear one.
     pub fn run(&mut self) -> Option<[Scored; 2]> {
         let (linear, by_order) = self.best_linear()?;
-        let network = self.network(&by_order, linear.score).filter(|best| best.score < WORTH_A_NETWORK * linear.score);
+        // A ratio of errors over so few independent stretches is uncertain by about this much.
+        let stretches = self.held.iter().map(Range::len).sum::<usize>() as f64 / self.data.summary.pace[1] as f64;
+        let to_beat = linear.score * WORTH_A_NETWORK.min((-(2.0 * stretches).sqrt().recip()).exp());
+        let helps = |network: &Scored| {
+            let mut errors = network.trial.errors.iter().zip(&linear.trial.errors);
+            network.score < to_beat && errors.all(|(own, linear)| WORTH_A_NETWORK * own < *linear)
+        };
+        let curved = linear.candidate.colour > WHITE || linear.trial.structure.lags.is_some();
+        let network = curved.then(|| self.network(&by_order, linear.score)).flatten().filter(helps);
         Some([network.unwrap_or_else(|| linear.clone()), linear])
     }
 
@@ -117,10 +145,9 @@ impl Search<'_> {
                 Some(last) => starts.extend(self.grown(&last.candidate).map(|grown| (grown, [0, 0, 24]))),
                 None => starts.push((super::first_order(self.scaling, summary), [4, 8, 24])),
             }
-            let refined: Vec<_> = starts.par_iter().map(|(start, steps)| self.refine(start, *steps)).collect();
-            found.extend(closest(refined).map(|best| self.score(best, None)));
+            found.extend(self.best_of(&starts));
             let chosen = simplest(&found).map_or(0, |best| best.trial.structure.states - self.outputs());
-            if hidden >= chosen + 2 {
+            if hidden >= chosen + 2 || found[chosen].candidate.colour <= WHITE {
                 break;
             }
         }
@@ -138,44 +165,42 @@ impl Search<'_> {
         });
         let (_, arx) = scored.min_by(|a, b| a.0.total_cmp(&b.0))?;
         let candidate = super::from_arx(&arx, self.scaling, self.data);
-        Some(self.score(candidate, Some(arx.lags)))
+        let scored = self.score(candidate, Some(arx.lags));
+        self.trials.push(scored.trial.clone());
+        Some(scored)
     }
 
-    /// A small network at each order; then larger ones at the best order, while they help.
+    /// Grows a network from the lowest order on: by more units, or by a state where that helps clearly more.
     fn network(&mut self, linear: &[Scored], to_beat: f64) -> Option<Scored> {
         let measured = self.data.spans.iter().map(Range::len).sum::<usize>() * self.outputs();
-        let affordable = |candidate: &Candidate| candidate.estimate.parameters.len() <= MOST_WEIGHTS.min(measured / 4);
         let with_units = |candidate: &Candidate, added: usize| {
             candidate.with_units(added, &mut random::stream(1, candidate.estimate.parameters.len() as u64))
         };
-        let mut found: Vec<Scored> = Vec::new();
-        for hidden in 0..=MOST_HIDDEN_WITH_NETWORK {
-            let fresh = linear.get(hidden).map(|linear| with_units(&linear.candidate, FIRST_UNITS));
-            let grown = found.last().map(|last| self.grown(&last.candidate)).into_iter().flatten().take(1);
-            let starts: Vec<Candidate> = fresh.into_iter().chain(grown).filter(affordable).collect();
-            let refined: Vec<_> = starts.par_iter().map(|start| self.refine(start, [16, 24, 24])).collect();
-            let Some(best) = closest(refined) else { break };
-            found.push(self.score(best, None));
-            let chosen = simplest(&found).map_or(0, |best| best.trial.structure.states - self.outputs());
-            let linear_order = simplest(linear).map_or(0, |best| best.trial.structure.states - self.outputs());
-            let promising = found[chosen].score < WORTH_A_NETWORK * to_beat;
-            if hidden > chosen && (hidden >= chosen + 2 || hidden > linear_order || (promising && hidden > 1)) {
-                break;
-            }
-        }
-        let mut best = simplest(&found)?.clone();
-        while best.score < 1.1 * to_beat {
-            let units = best.candidate.units();
-            let starts: Vec<_> =
-                [0, units.div_ceil(2) + 1, units + 2].map(|added| with_units(&best.candidate, added)).into();
-            let starts: Vec<_> = starts.into_iter().filter(affordable).collect();
-            let refined: Vec<_> = starts.par_iter().map(|start| self.refine(start, [0, 24, 48])).collect();
-            let scored: Vec<_> = refined.into_iter().map(|candidate| self.score(candidate, None)).collect();
-            let Some(next) = simplest(&scored).filter(|next| next.score < best.score) else { break };
-            let worth_more = next.score < 0.9 * best.score;
-            best = next.clone();
-            if !worth_more {
-                break;
+        let affordable = |starts: Vec<Candidate>, steps: [usize; 3]| {
+            let small = |start: &Candidate| start.estimate.parameters.len() <= MOST_WEIGHTS.min(measured / 4);
+            starts.into_iter().filter(small).map(|start| (start, steps)).collect::<Vec<_>>()
+        };
+        let linear_order = simplest(linear)?.trial.structure.states;
+        let mut best = self.best_of(&affordable(vec![with_units(&linear[0].candidate, FIRST_UNITS)], [16, 16, 16]))?;
+        while best.candidate.colour > WHITE {
+            let Structure { states, units, .. } = best.trial.structure;
+            let hidden = states - self.outputs();
+            let fresh = linear.get(hidden + 1).map(|linear| with_units(&linear.candidate, units));
+            let starts = fresh.into_iter().chain(self.grown(&best.candidate).into_iter().take(1));
+            let deeper = affordable(starts.filter(|_| hidden < MOST_HIDDEN_WITH_NETWORK).collect(), [16, 16, 16]);
+            // Below the linear model's order, and no better than that, a network plainly lacks a state.
+            let lacks_state = states < linear_order && best.score > to_beat;
+            let wider = (!lacks_state).then(|| with_units(&best.candidate, units / 2 + 2));
+            let wider = affordable(wider.into_iter().collect(), [8, 16, 32]);
+            let (deeper, wider) = rayon::join(|| self.refine_all(&deeper), || self.refine_all(&wider));
+            self.trials.extend(deeper.iter().chain(&wider).map(|scored| scored.trial.clone()));
+            let handicaps = [(wider, 1.0), (deeper, 1.0 / WORTH_A_STATE_OVER_UNITS)];
+            let helpful = handicaps.into_iter().filter_map(|(scored, handicap)| {
+                scored.filter(|scored| lacks_state || scored.merit() < WORTH_GROWING * best.merit()).zip(Some(handicap))
+            });
+            match helpful.min_by(|a, b| (a.0.merit() * a.1).total_cmp(&(b.0.merit() * b.1))) {
+                Some((next, _)) => best = next,
+                None => break,
             }
         }
         Some(best)

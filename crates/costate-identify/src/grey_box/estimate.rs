@@ -22,6 +22,8 @@ const MOST_STATES: usize = 100;
 const SEARCH_ROWS: usize = 12_000;
 /// A window is no longer than the plant takes to amplify an error by this factor.
 const MOST_GROWTH: f64 = 30.0;
+/// If doubling the windows raises the misfit by this factor, the simulation has lost track of the log.
+const LOST: f64 = 3.0;
 /// The lags over which innovations must be uncorrelated to count as white.
 const WHITE_LAGS: usize = 10;
 
@@ -67,7 +69,7 @@ pub(super) fn estimate(equations: Equations<'_>, logged: &Record, names: &[Strin
     let summary = Summary::new(logged)?;
     let parts = hold_back(&excerpt(&logged.runs, 4 * summary.horizon(), SEARCH_ROWS));
     let fitter = Fitter { rig: &rig, summary: &summary, corrected: rig.with_outputs_as_inputs() };
-    let (method, estimate, length) = fitter.choose(&parts)?;
+    let (method, estimate, length) = fitter.choose(&parts[0])?;
 
     let windows = split(&parts[1], length);
     let mut validation = fitter.validate(&estimate, &windows)?;
@@ -104,40 +106,38 @@ struct Fitter<'a> {
 
 impl Fitter<'_> {
     /// The method, its estimate on the rows to fit, and the rows over which a free run can be judged.
-    fn choose(&self, [spans, held]: &[Vec<Range<usize>>; 2]) -> Result<(Method, Estimate, usize), FitError> {
+    fn choose(&self, spans: &[Range<usize>]) -> Result<(Method, Estimate, usize), FitError> {
         let Summary { means, spreads, pace } = self.summary;
         let belief = self.rig.belief(|output| Some((means[output], spreads[output])));
         let longest = spans.iter().map(Range::len).max().unwrap_or(1).min(self.summary.horizon());
         let mut length = (pace[0] / 4).max(2 * belief.mean.len() + 4);
         let (mut estimate, mut stable) = (Estimate::rough(self.rig.first_guess(), belief, self.summary), longest);
-        let mut found = Vec::new();
+        let mut found: Vec<(usize, f64, Estimate)> = Vec::new();
         loop {
             let system = self.system(Method::Simulation(length), &estimate)?;
-            let mut stage = self.fitted(Method::Simulation(length), &system, spans, estimate.clone());
-            if stage.misfit().is_finite() {
-                estimate = stage.finish();
-                stable = self.stable_rows(&system, &estimate, spans).clamp(length.min(longest), longest);
-                found.push((length, stage.misfit(), estimate.clone()));
+            let mut stage = self.fitted(Method::Simulation(length), &system, spans, estimate);
+            let limit = found.last().map_or(f64::INFINITY, |(_, misfit, _)| LOST * misfit);
+            if stage.misfit() >= limit {
+                break;
             }
-            if length >= stable || !stage.misfit().is_finite() {
+            estimate = stage.finish();
+            stable = self.stable_rows(&system, &estimate, spans).clamp(length.min(longest), longest);
+            found.push((length, stage.misfit(), estimate.clone()));
+            if length >= stable {
                 break;
             }
             length = stable.min(2 * length);
         }
-        let windows = split(held, stable);
-        let mut scored = Vec::new();
-        for (length, misfit, estimate) in found {
-            let score = self.summary.misfit(&self.validate(&estimate, &windows)?.model.errors);
-            scored.push((score, length, misfit, estimate));
-        }
-        // Longer windows tell more about the parameters, so a shorter one must do clearly better.
-        let best = scored.iter().map(|(score, ..)| *score).fold(f64::INFINITY, f64::min);
-        let (_, length, misfit, estimate) =
-            scored.iter().rfind(|(score, ..)| *score <= 1.1 * best).ok_or(FitError::NotComputable)?.clone();
-
-        let (corrected, corrected_misfit, white) = self.innovations(scored[0].3.clone(), scored[0].1, spans)?;
-        let unstable = 2 * stable < longest;
-        Ok(if (white || unstable) && corrected_misfit < misfit * if unstable { 2.0 } else { 0.97 } {
+        let (length, misfit, estimate) = found.last().ok_or(FitError::NotComputable)?.clone();
+        let (corrected, corrected_misfit, white) = self.innovations(found[0].2.clone(), spans)?;
+        // White innovations say that the equations are right and the rest is disturbance. Other errors are the
+        // equations' own, and long free runs then give the values that predict best, if the plant allows them.
+        let needed = if 2 * stable < longest {
+            corrected_misfit < 2.0 * misfit
+        } else {
+            white && corrected_misfit < 0.97 * misfit
+        };
+        Ok(if needed {
             (Method::Innovations, corrected, stable)
         } else {
             (Method::Simulation(length), estimate, stable)
@@ -145,20 +145,24 @@ impl Fitter<'_> {
     }
 
     /// The estimate in innovation form, its misfit, and whether its errors are white, as they are if the equations
-    /// are right. The gain starts at zero, on windows that are short enough to do without it.
-    fn innovations(
-        &self,
-        mut estimate: Estimate,
-        mut length: usize,
-        spans: &[Range<usize>],
-    ) -> Result<(Estimate, f64, bool), FitError> {
-        let system = self.system(Method::Innovations, &estimate)?;
-        estimate.parameters.resize(system.parameters, 0.0);
-        while length < self.summary.horizon() {
-            estimate =
-                converged(Stage::new(&system, (&self.corrected, self.summary), (spans, length), estimate)).finish();
-            length *= 3;
+    /// are right. The gain starts as a Kalman filter's mean gain, with which the predictor is stable.
+    fn innovations(&self, mut estimate: Estimate, spans: &[Range<usize>]) -> Result<(Estimate, f64, bool), FitError> {
+        let plain = self.rig.system(&estimate.parameters)?;
+        let (frozen, system) = (plain.frozen(&estimate.parameters), with_gain(&plain));
+        let eager = Estimate { drift: estimate.drift * self.summary.memory() as f64 / 10.0, ..estimate.clone() };
+        let (mut filter, mut gain) = (eager.filter(&frozen), vec![0.0; system.parameters - plain.parameters]);
+        let rows: usize = spans.iter().map(Range::len).sum();
+        for span in spans {
+            filter.reset();
+            for row in span.clone() {
+                filter.observe(&self.rig.record, row);
+                if row >= span.start + plain.states {
+                    gain.iter_mut().zip(filter.gain()).for_each(|(mean, gain)| *mean += gain / rows as f64);
+                }
+                filter.advance(&self.rig.record, row);
+            }
         }
+        estimate.parameters.extend(gain);
         let mut stage = self.fitted(Method::Innovations, &system, spans, estimate);
         Ok((stage.finish(), stage.misfit(), self.is_white(&stage, &system)))
     }

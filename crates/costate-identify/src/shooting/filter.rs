@@ -52,7 +52,7 @@ pub(crate) struct Filter<'a> {
 }
 
 impl<'a> Filter<'a> {
-    /// `noise` is each output's error, and the state is taken to drift by about as much over `memory` rows.
+    /// `noise` is the size of each output's error.
     pub fn new(system: &'a System, belief: &'a Belief, noise: &'a [f64], drift: f64) -> Self {
         let states = system.states;
         let tape = Tape::trace(states + system.inputs, |graph, inputs| {
@@ -100,6 +100,18 @@ impl<'a> Filter<'a> {
             self.covariance.ger(-1.0 / variance, &self.gain, &self.gain, 1.0);
         }
         self.state += &self.moved;
+    }
+
+    /// How the row that was last observed moved the state, by rows, per unit of each output's error.
+    pub fn gain(&self) -> impl Iterator<Item = f64> {
+        let (outputs, states) = (self.system.outputs(), self.system.states);
+        let slopes =
+            move |output: usize| self.machine.outputs()[outputs + states + output..].iter().step_by(outputs + states);
+        let entry = move |state: usize, output: usize| {
+            let spread: f64 = self.covariance.column(state).iter().zip(slopes(output)).map(|(a, b)| a * b).sum();
+            spread / self.noise[output].powi(2)
+        };
+        (0..states).flat_map(move |state| (0..outputs).map(move |output| entry(state, output)))
     }
 
     /// Moves on to the next row, and returns the outputs at this one.

@@ -11,6 +11,7 @@ mod system;
 mod windows;
 
 pub(crate) use filter::{Belief, Filter};
+pub(crate) use solve::Ridge;
 pub(crate) use stage::{Estimate, Stage};
 pub(crate) use system::System;
 pub(crate) use windows::{Guess, Windows};

@@ -13,12 +13,18 @@ const START_LATITUDE: f64 = 3.0;
 /// Beyond this damping, no step helps.
 const MOST_DAMPING: f64 = 1e6;
 
+/// What is expected of one parameter: its squared distance from `centre`, times `weight`, is added to the cost.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Ridge {
+    pub centre: f64,
+    pub weight: f64,
+}
+
 /// The simulation error, with what is expected of the unknowns beforehand.
 pub(super) struct Objective<'a> {
     pub windows: Windows<'a>,
     pub belief: &'a Belief,
-    /// Per parameter, the weight of its square in the cost.
-    pub ridge: &'a [f64],
+    pub ridge: &'a [Ridge],
     /// Whether the parameters are all of one size, as a network's weights are, and so are damped alike.
     pub alike: bool,
 }
@@ -71,7 +77,12 @@ impl Objective<'_> {
     }
 
     fn cost(&self, guess: &Guess) -> f64 {
-        let weights: f64 = guess.parameters.iter().zip(self.ridge).map(|(value, ridge)| ridge * value * value).sum();
+        let weights: f64 = guess
+            .parameters
+            .iter()
+            .zip(self.ridge)
+            .map(|(value, ridge)| ridge.weight * (value - ridge.centre).powi(2))
+            .sum();
         let starts = guess.starts.iter().zip((0..self.belief.mean.len()).cycle());
         let starts = starts.map(|(value, state)| self.start_weight(state) * (value - self.belief.mean[state]).powi(2));
         self.windows.cost(guess) + weights + starts.sum::<f64>()
@@ -100,8 +111,8 @@ impl Objective<'_> {
         let mean = (0..count).map(|index| matrix[(index, index)]).sum::<f64>() / count as f64;
         for (index, (value, ridge)) in guess.parameters.iter().zip(self.ridge).enumerate() {
             let size = if self.alike { mean } else { normal.shared[(index, index)] + f64::MIN_POSITIVE };
-            matrix[(index, index)] += ridge + damping * size;
-            matrix[(count, index)] -= ridge * value;
+            matrix[(index, index)] += ridge.weight + damping * size;
+            matrix[(count, index)] -= ridge.weight * (value - ridge.centre);
         }
         Some(Reduced { matrix, follow })
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::solve::Objective;
+use super::solve::{Objective, Ridge};
 use super::{Belief, Filter, Guess, System, Windows};
 use crate::Record;
 use crate::summary::{Errors, Moments, Summary, split};
@@ -82,8 +82,8 @@ pub(crate) struct Stage<'a> {
     guess: Guess,
     estimate: Estimate,
     damping: f64,
-    /// Per parameter, the weight of its square in the cost. It starts as zero.
-    pub ridge: Vec<f64>,
+    /// What is expected of each parameter; at first, nothing.
+    pub ridge: Vec<Ridge>,
     /// Whether the parameters are all of one size. It starts as false.
     pub alike: bool,
     /// The errors as they stand.
@@ -105,7 +105,7 @@ impl<'a> Stage<'a> {
         Objective { windows, belief: &estimate.belief, ridge: &[], alike: false }
             .minimise(&mut guess, &mut 1e-4, 3, 1e-2);
         guess.parameters.clone_from(&estimate.parameters);
-        let (ridge, errors) = (vec![0.0; system.parameters], Errors::new(system.outputs()));
+        let (ridge, errors) = (vec![Ridge::default(); system.parameters], Errors::new(system.outputs()));
         let mut stage =
             Self { system, record, summary, rows, guess, estimate, damping: 1e-3, ridge, alike: false, errors };
         stage.take_stock(false);

@@ -224,3 +224,40 @@ impl<'a> Sweep<'a> {
         std::mem::swap(&mut self.now, &mut self.next);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use costate_autodiff::random;
+
+    use super::*;
+    use crate::{Column, Columns, Log, Sampling};
+
+    #[test]
+    fn normal_equations_match_differences() {
+        // More parameters than a pack holds, windows of unequal lengths, outliers and a missing value.
+        let system = System::trace([2, 1, 20], vec![false], |graph, [x, u, p]| {
+            let waves = graph.sum((1..20).map(|at| p[at] * (x[0] * (at as f64 / 10.0) + u[0]).sin()));
+            vec![x[0] + x[1] * p[0], x[0] * 0.5 + x[1] * 0.3, x[1] * 0.6 + waves * 0.05]
+        });
+        let mut rng = random::stream(1, 0);
+        let mut draw = |count: usize| (0..count).map(|_| random::normal(&mut rng)).collect::<Vec<_>>();
+        let text: String = draw(120).chunks(2).map(|pair| format!("{},{}\n", pair[0], pair[1])).collect();
+        let columns = Columns { required: vec![Column::named("u"), Column::named("y")], ..Columns::default() };
+        let log = Log::parse("log", format!("u,y\n1,\n{text}").as_bytes(), &columns).unwrap();
+        let record = Record::new(&[log], &["u".into()], &["y".into()], Sampling::default()).unwrap();
+        let windows = Windows { system: &system, record: &record, rows: &[0..40, 40..61], noise: &[0.5] };
+        let guess = Guess { parameters: draw(20), starts: draw(4) };
+        let normal = windows.linearise(&guess);
+        for unknown in 0..24 {
+            let cost = |by: f64| {
+                let mut nudged = guess.clone();
+                *nudged.parameters.iter_mut().chain(&mut nudged.starts).nth(unknown).unwrap() += by;
+                windows.cost(&nudged)
+            };
+            let product = unknown
+                .checked_sub(20)
+                .map_or_else(|| normal.shared[(20, unknown)], |at| normal.own[at / 2][(at % 2, 20)]);
+            assert!((2.0 * product + (cost(1e-6) - cost(-1e-6)) / 2e-6).abs() < 1e-5, "unknown {unknown}");
+        }
+    }
+}
