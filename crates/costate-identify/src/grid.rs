@@ -5,7 +5,7 @@ use crate::log::{Log, LogError, LogFault, MAX_ROWS, Repairs};
 /// A step within this share of a whole number of sample times counts as that number.
 const JITTER: f64 = 0.25;
 /// A log's sample time may differ from the expected one by this factor.
-const MOST_RATIO: f64 = 300.0;
+pub(crate) const MOST_RATIO: f64 = 300.0;
 
 /// A log's time, in the unit of the model.
 pub(crate) struct Clock {

@@ -95,10 +95,15 @@ pub(crate) fn split(spans: &[Range<usize>], length: usize) -> Vec<Range<usize>> 
     spans.iter().filter(|span| span.len() > 1).flat_map(cut).collect()
 }
 
-/// The rows to fit, and the end of each span, which is held back.
-pub(crate) fn hold_back(spans: &[Range<usize>]) -> [Vec<Range<usize>>; 2] {
-    let cut = |span: &Range<usize>| span.end - (span.len() as f64 * HELD_BACK) as usize;
-    spans.iter().map(|span| (span.start..cut(span), cut(span)..span.end)).unzip().into()
+/// The rows to fit, and the end of each span, which is held back. Only rows with a measurement count.
+pub(crate) fn hold_back(record: &Record, spans: &[Range<usize>]) -> [Vec<Range<usize>>; 2] {
+    let cut = |span: &Range<usize>| {
+        let measured = span.clone().filter(|&row| record.outputs.row(row).iter().any(|value| !value.is_nan()));
+        let held = (measured.clone().count() as f64 * HELD_BACK) as usize;
+        let cut = measured.rev().take(held).last().unwrap_or(span.end);
+        (span.start..cut, cut..span.end)
+    };
+    spans.iter().map(cut).unzip().into()
 }
 
 /// About `budget` rows of the spans, in stretches of about `length` from all over them.

@@ -27,6 +27,9 @@ pub const MAX_SIGNALS: usize = 12;
 /// The rows on which order and size are chosen. The model is then refined on all rows.
 const SEARCH_ROWS: usize = 6_000;
 
+/// Refining has done harm if the error on the held-back rows, which it has seen, grew by more than this factor.
+const SPOILT: f64 = 1.25;
+
 /// The kind and size of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Structure {
@@ -83,32 +86,41 @@ pub fn fit(record: &Record) -> Result<Fit, FitError> {
     let coarse = (factor > 1).then(|| coarser(record, factor));
     let (chosen, validation, trials) = choose(coarse.as_ref().unwrap_or(record), &scaling)?;
     let (structure, data) = (chosen.trial.structure, Data { record, summary: &summary, spans: &record.runs });
-    let mut candidate = chosen.candidate.finer(factor as f64);
-    if let Some(lags) = structure.lags.filter(|_| factor == 1) {
-        let rows = excerpt(&record.runs, SEARCH_ROWS, 20 * SEARCH_ROWS);
-        let again = Scaled::new(record, &rows, &scaling).arx().into_iter().find(|arx| arx.lags == lags);
-        let again = again.map(|arx| from_arx(&arx, &scaling, data)).filter(|new| new.misfit < 2.0 * chosen.score);
-        candidate = again.unwrap_or(candidate);
-    } else {
-        // Steps are cheap on a part of the rows, and few are left to take on all of them.
-        for (budget, steps) in [(10 * SEARCH_ROWS, 40), (usize::MAX, 12)] {
-            let spans = &excerpt(&record.runs, 2 * summary.horizon(), budget);
-            candidate = candidate.refined(Data { spans, ..data }, summary.horizon(), steps);
-            if record.rows() <= budget {
-                break;
-            }
-        }
-    }
+    let before = chosen.candidate.finer(factor as f64);
+    let after = match structure.lags.filter(|_| factor == 1) {
+        Some(lags) => arx_again(lags, &scaling, data),
+        None => Some(refined_again(&before, data)),
+    };
+    // Refining is judged by windows with free starts, and can spoil the free run from a warm-up.
+    let held = hold_back(record, &excerpt(&record.runs, 4 * summary.horizon(), 10 * SEARCH_ROWS));
+    let judge = Search { data, held: &held[1], length: summary.horizon(), scaling: &scaling, trials: Vec::new() };
+    let score = |candidate: &Candidate| judge.score(candidate.clone(), None).score;
+    let candidate = after.filter(|after| score(after) <= SPOILT * score(&before)).unwrap_or(before);
     let system = system(&candidate.plant, outputs);
     let mut stage = Stage::new(&system, (record, &summary), (&record.runs, summary.horizon()), candidate.estimate);
     let model = Model::new(record, candidate.plant, &mut stage);
     if stage.misfit().is_finite() { Ok(Fit { model, structure, validation, trials }) } else { Err(FitError::NoModel) }
 }
 
+/// The ARX model with these lags, fitted to all the data.
+fn arx_again(lags: [usize; 2], scaling: &Scaling, data: Data<'_>) -> Option<Candidate> {
+    let rows = excerpt(data.spans, SEARCH_ROWS, 20 * SEARCH_ROWS);
+    let arx = Scaled::new(data.record, &rows, scaling).arx().into_iter().find(|arx| arx.lags == lags)?;
+    Some(from_arx(&arx, scaling, data))
+}
+
+/// The model refined on all the data. Steps are cheap on a part of the rows, and leave few to take on the whole.
+fn refined_again(candidate: &Candidate, data: Data<'_>) -> Candidate {
+    let (horizon, budget) = (data.summary.horizon(), 10 * SEARCH_ROWS);
+    let part = Data { spans: &excerpt(data.spans, 2 * horizon, budget), ..data };
+    let refined = candidate.refined(part, horizon / 4, 8).refined(part, horizon, 40);
+    if data.record.rows() <= budget { refined } else { refined.refined(data, horizon, 8) }
+}
+
 /// The best model, how it does beside the best linear one, and all that were tried.
 fn choose(record: &Record, scaling: &Scaling) -> Result<(search::Scored, Validation, Vec<Trial>), FitError> {
     let summary = &Summary::new(record)?;
-    let [spans, held] = &hold_back(&excerpt(&record.runs, 4 * summary.horizon(), SEARCH_ROWS));
+    let [spans, held] = &hold_back(record, &excerpt(&record.runs, 4 * summary.horizon(), SEARCH_ROWS));
     let mut search =
         Search { data: Data { record, summary, spans }, held, length: summary.horizon(), scaling, trials: Vec::new() };
     let [best, linear] = search.run().ok_or(FitError::NoModel)?;

@@ -77,7 +77,7 @@ impl Search<'_> {
         candidate.estimate.free_run(&system, self.data.record, &self.windows(), self.data.summary.memory())
     }
 
-    fn score(&self, candidate: Candidate, lags: Option<[usize; 2]>) -> Scored {
+    pub fn score(&self, candidate: Candidate, lags: Option<[usize; 2]>) -> Scored {
         let errors = Validation::new(self.data.record, &self.windows(), self.free_run(&candidate), &[]).model.errors;
         let structure = Structure { states: candidate.plant.states(), units: candidate.units(), lags };
         let (score, trial) = (self.data.summary.misfit(&errors), Trial { structure, errors });
@@ -182,6 +182,7 @@ impl Search<'_> {
         };
         let linear_order = simplest(linear)?.trial.structure.states;
         let mut best = self.best_of(&affordable(vec![with_units(&linear[0].candidate, FIRST_UNITS)], [16, 16, 16]))?;
+        let mut may_restart = true;
         while best.candidate.colour > WHITE {
             let Structure { states, units, .. } = best.trial.structure;
             let hidden = states - self.outputs();
@@ -200,6 +201,19 @@ impl Search<'_> {
             });
             match helpful.min_by(|a, b| (a.0.merit() * a.1).total_cmp(&(b.0.merit() * b.1))) {
                 Some((next, _)) => best = next,
+                // Growth stalls at a poor minimum too. Once, begin again with more units.
+                None if std::mem::take(&mut may_restart) && best.score < to_beat => {
+                    let starts = linear
+                        .iter()
+                        .skip(hidden)
+                        .take(2)
+                        .map(|linear| with_units(&linear.candidate, units / 2 * 3 + 1));
+                    let again = self.best_of(&affordable(starts.collect(), [32, 24, 24]));
+                    match again.filter(|again| again.merit() < WORTH_A_NETWORK * best.merit()) {
+                        Some(again) => best = again,
+                        None => break,
+                    }
+                }
                 None => break,
             }
         }

@@ -3,15 +3,14 @@
 use std::fmt;
 use std::ops::Range;
 
-use nalgebra::DVector;
-
 use super::Equations;
+use super::diagnosis::{is_white, stable_rows};
 use super::precision::{ParameterEstimate, assess};
 use super::rig::{Rig, with_gain};
 use crate::black_box::linear_baseline;
 use crate::error::{enough_rows, sized};
 use crate::shooting::{Estimate, Stage, System};
-use crate::summary::{Summary, excerpt, hold_back, moments, split};
+use crate::summary::{Summary, excerpt, hold_back, split};
 use crate::{FitError, Record, Repair, Validation};
 
 /// The most parameters that one fit estimates.
@@ -20,12 +19,8 @@ pub const MAX_ESTIMATED: usize = 100;
 const MOST_STATES: usize = 100;
 /// The rows on which the method is chosen. The estimate is then refined on all rows.
 const SEARCH_ROWS: usize = 12_000;
-/// A window is no longer than the plant takes to amplify an error by this factor.
-const MOST_GROWTH: f64 = 30.0;
 /// If doubling the windows raises the misfit by this factor, the simulation has lost track of the log.
 const LOST: f64 = 3.0;
-/// The lags over which innovations must be uncorrelated to count as white.
-const WHITE_LAGS: usize = 10;
 
 /// What an estimate minimises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +62,7 @@ pub(super) fn estimate(equations: Equations<'_>, logged: &Record, names: &[Strin
     let rig = Rig::new(equations, logged, names)?;
     enough_rows(logged, 16 + 2 * (names.len() + equations.0.states.len()))?;
     let summary = Summary::new(logged)?;
-    let parts = hold_back(&excerpt(&logged.runs, 4 * summary.horizon(), SEARCH_ROWS));
+    let parts = hold_back(logged, &excerpt(&logged.runs, 4 * summary.horizon(), SEARCH_ROWS));
     let fitter = Fitter { rig: &rig, summary: &summary, corrected: rig.with_outputs_as_inputs() };
     let (method, estimate, length) = fitter.choose(&parts[0])?;
 
@@ -121,7 +116,7 @@ impl Fitter<'_> {
                 break;
             }
             estimate = stage.finish();
-            stable = self.stable_rows(&system, &estimate, spans).clamp(length.min(longest), longest);
+            stable = stable_rows(&system, &self.rig.record, &estimate, spans).clamp(length.min(longest), longest);
             found.push((length, stage.misfit(), estimate.clone()));
             if length >= stable {
                 break;
@@ -164,7 +159,10 @@ impl Fitter<'_> {
         }
         estimate.parameters.extend(gain);
         let mut stage = self.fitted(Method::Innovations, &system, spans, estimate);
-        Ok((stage.finish(), stage.misfit(), self.is_white(&stage, &system)))
+        let estimate = stage.finish();
+        // An unstable predictor, started just right, seems to foresee the noise. Its misfit means nothing.
+        let stable = stable_rows(&system, &self.corrected, &estimate, spans) > 10 * self.summary.horizon();
+        Ok((estimate, if stable { stage.misfit() } else { f64::INFINITY }, is_white(&self.rig.record, &stage, &system)))
     }
 
     fn system(&self, method: Method, estimate: &Estimate) -> Result<System, FitError> {
@@ -192,50 +190,6 @@ impl Fitter<'_> {
         let (system, record) = (self.rig.system(&estimate.parameters)?, &self.rig.record);
         let simulated = estimate.free_run(&system, record, windows, self.summary.memory());
         Ok(Validation::new(record, windows, simulated, &system.angles))
-    }
-
-    /// The rows in which the plant amplifies an error by [`MOST_GROWTH`], on average along the record.
-    fn stable_rows(&self, system: &System, estimate: &Estimate, spans: &[Range<usize>]) -> usize {
-        let frozen = system.frozen(&estimate.parameters);
-        let (mut filter, mut growth, mut rows) = (estimate.filter(&frozen), 0.0, 0.0);
-        let spreads = DVector::from_fn(system.states, |state, _| estimate.belief.variance(state).sqrt());
-        let mut error = DVector::from_fn(system.states, |state, _| spreads[state] / (1.0 + state as f64));
-        for span in spans {
-            filter.reset();
-            for row in span.clone() {
-                filter.pass(&self.rig.record, row..row + 1);
-                let moved = filter.slopes() * &error;
-                let size = moved.component_div(&spreads).norm();
-                if size.is_normal() {
-                    (error, growth, rows) = (moved / size, growth + size.ln(), rows + 1.0);
-                }
-            }
-        }
-        if growth > 0.0 { (MOST_GROWTH.ln() * rows / growth) as usize } else { usize::MAX }
-    }
-
-    /// Whether each output's errors are uncorrelated with its earlier errors and with earlier inputs.
-    fn is_white(&self, stage: &Stage<'_>, system: &System) -> bool {
-        let (record, sizes) = (&self.rig.record, stage.errors.sizes());
-        let (means, spreads) = moments(&record.inputs);
-        let mut signals = vec![Vec::new(); sizes.len() + means.len()];
-        stage.visit(|row, _, outputs| {
-            let errors =
-                (0..sizes.len()).map(|at| system.error(at, record.outputs.row(row)[at], outputs[at]) / sizes[at]);
-            let inputs = (0..means.len()).map(|at| (record.inputs.row(row)[at] - means[at]) / spreads[at]);
-            signals.iter_mut().zip(errors.chain(inputs)).for_each(|(signal, value)| signal.push(value));
-        });
-        let rows = signals[0].len() as f64;
-        let uncorrelated = |later: &[f64], earlier: &[f64]| {
-            let products =
-                |lag: usize| later.iter().skip(lag).zip(earlier).map(|(a, b)| a * b).filter(|x| x.is_finite());
-            let squares: f64 = (1..=WHITE_LAGS).map(|lag| (products(lag).sum::<f64>() / rows).powi(2)).sum();
-            // Chance gives 1/rows for each lag. A constant gain on a curved plant leaves a little more.
-            squares / (WHITE_LAGS as f64) < 6.0 / rows + 0.002
-        };
-        (0..sizes.len()).all(|output| {
-            signals[sizes.len()..].iter().chain([&signals[output]]).all(|other| uncorrelated(&signals[output], other))
-        })
     }
 }
 

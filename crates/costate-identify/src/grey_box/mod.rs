@@ -1,5 +1,6 @@
 //! The user's own equations against a log: estimating their parameters, and predicting with them.
 
+mod diagnosis;
 mod estimate;
 mod precision;
 mod rig;
@@ -10,14 +11,11 @@ pub use estimate::{Estimation, MAX_ESTIMATED, Method};
 pub use precision::ParameterEstimate;
 use rig::Rig;
 
-use crate::grid::Clock;
+use crate::grid::{Clock, MOST_RATIO};
 use crate::log::Repairs;
 use crate::predict::{Prediction, predict};
 use crate::shooting::Estimate;
 use crate::{Column, Columns, FitError, Log, LogFault, Record, Sampling, TimeColumn};
-
-/// A log whose time has no unit may have steps this many times shorter or longer than the problem's.
-const MOST_RATIO: f64 = 300.0;
 
 /// A problem's equations, as a model of a log. The problem needs no cost and no ranges.
 ///

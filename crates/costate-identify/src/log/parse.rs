@@ -111,10 +111,9 @@ impl Reader<'_> {
         }
         if cut_short && let Some(&line) = self.log.lines.last() {
             // Its last number may have lost digits too.
-            let whole = |field: usize| field + 1 < fields_before;
-            for (column, &field) in self.log.values.iter_mut().zip(&self.fields).filter(|(_, at)| !whole(**at)) {
-                let last = column.len() - 1;
-                column[last] = if field + 1 == fields_before { f64::NAN } else { column[last] };
+            let cut = self.fields.iter().position(|&field| field + 1 == fields_before);
+            if let Some(last) = cut.and_then(|column| self.log.values.get_mut(column)?.last_mut()) {
+                *last = f64::NAN;
             }
             self.note("left out the end of the last row, which is cut short", Some(line));
         }
@@ -142,7 +141,8 @@ impl Reader<'_> {
         let first = first.trim_end_matches(':');
         let numeric = |&field: &usize| {
             let cell = rows.cell(field);
-            cell.trim_start_matches(['-', '+', '.', '\u{2212}']).starts_with(char::is_numeric) && !cell.contains("1/s")
+            let is_unit = cell.starts_with("1/") && cell.ends_with(char::is_alphabetic) && !cell.contains(':');
+            cell.trim_start_matches(['-', '+', '.', '\u{2212}']).starts_with(char::is_numeric) && !is_unit
         };
         let all_blank = || self.layout.time.is_none() && self.fields.iter().all(|&field| is_blank(&rows.cell(field)));
         SUMMARIES.iter().any(|word| first.eq_ignore_ascii_case(word))

@@ -61,7 +61,7 @@ impl<'a> Rows<'a> {
 
     /// A field without the spaces and quotes around it. Beyond the row's end it is empty.
     pub fn cell(&self, index: usize) -> Cow<'_, str> {
-        let padding = |letter: char| letter.is_whitespace() || matches!(letter, '"' | '\u{feff}');
+        let padding = |letter: char| letter.is_whitespace() || matches!(letter, '"' | '\0' | '\u{feff}');
         match String::from_utf8_lossy(self.record.get(index).unwrap_or_default()) {
             Cow::Borrowed(text) => text.trim_matches(padding).into(),
             Cow::Owned(text) => text.trim_matches(padding).to_owned().into(),
@@ -84,6 +84,9 @@ impl Layout {
     /// The first row, under any separator, that has all the required columns and the most of the others.
     pub fn find(text: &[u8], wanted: &Columns) -> Result<Self, LogFault> {
         let head = &text[..text.len().min(HEAD_BYTES)];
+        if head.iter().take(16).any(|&byte| byte == 0) {
+            return Err(LogFault::NotText);
+        }
         let mut best = ((0, 0, 0), Err(LogFault::Empty));
         for separator in SEPARATORS {
             let mut rows = Rows::new(head, separator);
@@ -108,7 +111,7 @@ impl Layout {
                 }
             }
         }
-        best.1.map_err(|fault| if head.contains(&0) { LogFault::NotText } else { fault })
+        best.1
     }
 
     fn new(separator: u8, titles: usize, headers: Vec<String>, wanted: &Columns) -> Result<Self, LogFault> {

@@ -96,7 +96,8 @@ fn delays_milliseconds_and_plants_without_inputs_work() {
     let text =
         "parameters = { pull = 5 }\nstates = { y = {}, v = {} }\nderivatives = { y = 'v', v = '-pull*sin(y) - 0.4*v' }";
     let free = ProblemFile::from_text("p.toml", text).equations(0.05).unwrap().problem;
-    assert!((estimate(&free, &csv(&swing[20..])).parameters[0].value - 9.0).abs() < 0.02);
+    let found = estimate(&free, &csv(&swing[20..]));
+    assert!((found.parameters[0].value - 9.0).abs() < 0.02, "{} {:?}", found.method, found.parameters);
 }
 
 #[test]

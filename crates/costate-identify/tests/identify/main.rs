@@ -20,7 +20,7 @@ fn record(texts: &[&str]) -> Record {
     Record::new(&logs, &["u".into()], &["y".into()], Sampling::default()).unwrap()
 }
 
-/// A plant under test, integrated by Euler's rule in small steps so as to share nothing with the product.
+/// A plant under test, integrated by the midpoint rule in small steps so as to share nothing with the product.
 #[derive(Clone, Copy)]
 struct Bench<const N: usize> {
     slope: fn([f64; N], f64) -> [f64; N],
@@ -36,9 +36,10 @@ impl<const N: usize> Bench<N> {
         let row = |row: usize| {
             let measured = (self.sensor)(state) + self.noise * random::normal(&mut rng);
             let [input, disturbance] = drive(row, measured, &mut rng);
-            for _ in 0..500 {
-                let slope = (self.slope)(state, input + disturbance);
-                state = std::array::from_fn(|at| state[at] + slope[at] * self.dt / 500.0);
+            for _ in 0..100 {
+                let moved = |slope: [f64; N], by: f64| std::array::from_fn(|at| state[at] + slope[at] * by * self.dt);
+                let halfway = moved((self.slope)(state, input + disturbance), 0.005);
+                state = moved((self.slope)(halfway, input + disturbance), 0.01);
             }
             [row as f64 * self.dt, input, measured]
         };
