@@ -3,6 +3,7 @@
 mod awkward;
 mod cases;
 mod files;
+mod fit;
 mod jobs;
 mod report;
 mod runs;

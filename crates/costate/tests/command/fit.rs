@@ -1,0 +1,123 @@
+//! From a log to a model, to parameters, and to a controller.
+
+use crate::{Desk, assert_near};
+
+/// A heater with a lagging element, of which only the temperature is logged.
+const OVEN: &str = "# An oven.
+dt = 2
+[parameters]
+gain = 0.8   # degrees per percent
+lag = { value = 30, range = [5, 100] }
+[states]
+temperature = {}
+element = { start = [20, 20] }
+[controls]
+power = {}
+[derivatives]
+element = \"(20 + gain*power - element)/10\"
+temperature = \"(element - temperature)/lag\"
+";
+
+const DESIGN: &str = "model = 'oven.model'
+horizon = 100
+cost = '(temperature - goal)^2 + 0.1*change(power)^2'
+states.temperature = { start = [40, 70] }
+controls.power = { limits = [0, 100] }
+references.goal = { range = [50, 60] }
+";
+
+const FIT: &str = "costate fit rig.csv --time t --inputs power --outputs temperature --column temperature=Probe";
+
+/// The oven's exact step: the element and the temperature above 20, a time of 2 later.
+fn step([element, temperature]: [f64; 2], power: f64) -> [f64; 2] {
+    let (fast, slow, rest) = ((-0.2_f64).exp(), (-2.0_f64 / 30.0).exp(), 0.8 * power);
+    [rest + (element - rest) * fast, rest + (temperature - rest) * slow + (element - rest) * (slow - fast) / 2.0]
+}
+
+/// A folder with the oven's equations and its log as a German spreadsheet saves it, and the true temperatures.
+fn rig() -> (Desk, Vec<f64>) {
+    let (desk, mut text, mut state) = (Desk::with(OVEN), "Ofen 3\nt (s);Power (%);Probe (°C)\n".to_owned(), [0.0; 2]);
+    let row = |row: u32| {
+        let (power, temperature) = (f64::from((row / 25).pow(2) * 37 % 101), 20.0 + state[1]);
+        text += &format!("{};{power};{temperature:.1}\n", 2 * row).replace('.', ",");
+        state = step(state, power);
+        temperature
+    };
+    let truth = (0..600).map(row).collect();
+    desk.write("rig.csv", text);
+    (desk, truth)
+}
+
+/// The largest error of what `predict` prints.
+fn worst_error(desk: &Desk, model: &str, truth: &[f64]) -> f64 {
+    let printed = desk.expect(0, &format!("costate predict {model} rig.csv --warmup 5")).stdout;
+    assert_eq!((printed.lines().next(), printed.lines().count()), (Some("time,temperature"), truth.len() + 1));
+    let values = printed.lines().skip(1).map(|line| line.split_once(',').unwrap().1.parse::<f64>().unwrap());
+    values.zip(truth).map(|(found, truth)| (found - truth).abs()).fold(0.0, f64::max)
+}
+
+#[test]
+fn a_log_alone_gives_a_controller_for_the_true_plant() {
+    let (desk, truth) = rig();
+    let output = desk.expect(0, &format!("{FIT} --out oven.model"));
+    assert!(output.stdout.contains("linear, order 2") && output.stderr.contains("decimal marks"), "{}", output.stdout);
+    assert!(String::from_utf8(desk.read("oven.model.html")).unwrap().contains("<svg"));
+    assert!(worst_error(&desk, "oven.model", &truth) < 0.1);
+
+    desk.write("design.toml", DESIGN);
+    desk.succeed("train design.toml --out out");
+    let controller = desk.controller();
+    let (mut running, mut state) = (controller.start(), [45.0, 25.0]);
+    for _ in 0..200 {
+        state = step(state, running.step(&[20.0 + state[1]], &[55.0])[0]);
+    }
+    assert_near(20.0 + state[1], 55.0, 2e-3);
+}
+
+#[test]
+fn estimates_replace_only_their_own_numbers() {
+    let (desk, truth) = rig();
+    desk.write("p.toml", OVEN.replace("0.8 ", "'1/2' ").replace("30,", "60,"));
+    let fit = "fit rig.csv --equations p.toml --estimate lag,gain --column temperature=Probe --out found.toml";
+    assert!(desk.expect(0, &format!("costate {fit}")).stdout.contains("standard error"));
+    let found = String::from_utf8(desk.read("found.toml")).unwrap();
+    let between = |before: &str, after: char| found.split_once(before).unwrap().1.split_once(after).unwrap().0;
+    let (gain, lag) = (between("gain = ", ' '), between("value = ", ','));
+    assert_eq!(found.replace(gain, "0.8").replace(lag, "30"), OVEN);
+    assert_near(gain.parse().unwrap(), 0.8, 1e-3);
+    assert_near(lag.parse().unwrap(), 30.0, 1e-3);
+    assert!(worst_error(&desk, "found.toml --column temperature=Probe", &truth) < 0.1);
+
+    desk.write("p.toml", OVEN.replace("30, range = [5", "60, range = [50"));
+    desk.stop(2, fit, "outside its range [50, 100]");
+    assert_eq!(desk.read("found.toml"), found.as_bytes());
+}
+
+#[test]
+fn a_model_file_of_version_one_still_opens() {
+    let (desk, truth) = rig();
+    let mut bytes = include_bytes!("fixtures/oven-v1.model").to_vec();
+    desk.write("old.model", &bytes);
+    assert!(worst_error(&desk, "old.model", &truth) < 0.1);
+    bytes[100] ^= 1;
+    desk.write("old.model", bytes);
+    desk.stop(2, "predict old.model rig.csv", "damaged");
+}
+
+#[test]
+fn mistakes_are_refused_and_cost_no_data() {
+    let (desk, _) = rig();
+    let log = desk.read("rig.csv");
+    assert!(desk.expect(2, &format!("{FIT} --out ./rig.csv")).stderr.contains("would replace"));
+    assert!(desk.expect(2, &format!("{FIT} --out p.toml")).stderr.contains("would replace"));
+    assert_eq!((desk.read("rig.csv"), desk.read("p.toml")), (log, OVEN.into()));
+    desk.stop(2, "fit rig.csv --inputs power --outputs heat --out m", "`Probe (°C)`");
+    desk.stop(2, "fit rig.csv --inputs power --outputs power --out m", "listed twice");
+    desk.stop(2, "fit rig.csv --inputs power --outputs Probe --column heat=Probe --out m", "`heat`");
+    desk.stop(2, "fit rig.csv --equations p.toml --estimate lag --out m", "no column for any of `temperature`");
+    desk.stop(
+        2,
+        "fit rig.csv --equations p.toml --estimate mass --column temperature=Probe --out m",
+        "no parameter `mass`",
+    );
+}
