@@ -60,3 +60,26 @@ fn threads_do_not_change_the_controller() {
     let [one, three] = [1, 3].map(|threads| on(threads).install(|| trained("pendulum", 0.25).1.controller));
     assert_eq!(one, three);
 }
+
+/// The gain at 0.3 of the controller for a plant with one state and one control.
+fn scalar_gain(horizon: usize, rest: &str) -> f64 {
+    let text = format!(
+        "dt = 1\nhorizon = {horizon}\ncost = 'x^2 + 0.1*u^2'\n[states]\nx = {{ start = [-1, 1] }}\n[controls]\nu = {{}}\n{rest}"
+    );
+    let design =
+        Design::new(&costate_equations::ProblemFile::from_text("scalar.toml", &text).problem().unwrap()).unwrap();
+    -train(&design, &Options::default(), &mut |_| {}).controller.start().step(&[0.3], &[])[0] / 0.3
+}
+
+#[test]
+fn noise_that_grows_with_the_command_makes_the_law_cautious() {
+    // The expected value p x² solves p = 1 + 1.21 p − 1.21 p² / (0.1 + 1.5 p), so the gain is 0.7066; the LQR's is 1.01.
+    let gain = scalar_gain(100, "[next]\nx = '1.1*x + u'\n[noise]\nx = 'sqrt(0.01 + 0.5*u^2)'");
+    assert!((gain - 0.7066).abs() < 0.05, "{gain}");
+}
+
+#[test]
+fn a_generous_horizon_changes_nothing() {
+    let [short, long] = [100, 1_000_000].map(|horizon| scalar_gain(horizon, "[next]\nx = '1.1*x + x^3 + u'"));
+    assert!((short - long).abs() < 0.01 * short, "{short} and {long}");
+}

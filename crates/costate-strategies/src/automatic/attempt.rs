@@ -62,7 +62,7 @@ impl Attempt {
         for update in 0..lesson.updates {
             let done = if lesson.number == 0 { update as f64 / lesson.updates as f64 } else { 1.0 };
             let weather = Weather {
-                discount: problem.discount * plan.patience(done, problem.horizon),
+                discount: problem.discount * plan.patience(done),
                 strictness: FIRST_STRICTNESS.powf((1.0 - 1.5 * done).max(0.0)) * 3_f64.powi(lesson.number),
                 hard_starts: lesson.hard_starts,
                 jitter: (plan.jitter * (1.0 - 1.2 * done)).max(plan.tremor),

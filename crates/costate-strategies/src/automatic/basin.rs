@@ -35,7 +35,7 @@ impl Basin {
         let (design, sizes) = (search.design, DVector::from_column_slice(&search.pilot.sizes) * SMALL);
         let (squeeze, stretch) = (DMatrix::from_diagonal(&sizes.map(f64::recip)), DMatrix::from_diagonal(&sizes));
         let basin = Self { squeeze, stretch, level: 0.0, law: design.linear_law() };
-        let ends = basin.try_out(search, |_| 1.0, (2 * design.problem().horizon, 0.002));
+        let ends = basin.try_out(search, |_| 1.0, (2 * search.pilot.horizon, 0.002));
         ends.iter().all(|&distance| distance < 0.005).then_some(basin)
     }
 
@@ -52,7 +52,7 @@ impl Basin {
         let mut basin = Self { squeeze, stretch, level: top, law: design.linear_law() };
 
         let radius = |run: usize| 10_f64.powf(-0.5 * DECADES * run as f64 / (BLOCKS * LANES) as f64);
-        let ends = basin.try_out(search, radius, (design.problem().horizon / 2, 0.02));
+        let ends = basin.try_out(search, radius, (search.pilot.horizon / 2, 0.02));
         let tolerated = if design.rests() { 0.3 } else { 10.0 };
         let safe = ends.iter().rposition(|&distance| distance > tolerated).map_or(1.0, radius) * hand_over.sqrt();
         basin.squeeze /= safe;

@@ -117,9 +117,9 @@ impl Check {
 impl Examiner<'_> {
     /// Sixteen runs, with a random stream of their own, from where `begin` puts them.
     fn run(&self, stream: usize, begin: impl FnOnce(&mut Starts, &mut Runs, &mut Stream)) -> Vec<Run> {
-        let (design, horizon) = (self.search.design, self.search.design.problem().horizon);
+        let (design, horizon) = (self.search.design, self.search.pilot.horizon);
         let (length, tolerated) = match (design.rests(), design.layout().uncertain) {
-            (true, 0) => ((3 * horizon, 0.002), 0.008),
+            (true, 0) => ((4 * horizon, 0.002), 0.008),
             // These runs cost something for ever, so all must be equally long.
             (true, _) => ((2 * horizon, 0.0), 0.008),
             (false, _) => ((horizon, 0.0), 10.0),

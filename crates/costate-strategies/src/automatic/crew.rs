@@ -56,7 +56,7 @@ impl Ranking {
 
 impl Crew {
     pub fn new(design: &Design, plan: &Plan, mut ranking: Ranking, mut rng: Stream) -> Self {
-        let (mut runs, lifetime) = (Runs::new(design), plan.lifetime * design.problem().horizon.max(100) as f64);
+        let (mut runs, lifetime) = (Runs::new(design), plan.lifetime * plan.horizon as f64);
         ranking.starts.draw(&mut runs, 0..LANES, plan.edges, &mut rng);
         Self { runs, rng, ages: [0; LANES], rests: design.rests(), lifetime, ranking }
     }

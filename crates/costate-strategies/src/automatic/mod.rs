@@ -82,7 +82,12 @@ pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progres
         }
     });
     let controller = design.controller(|errors, references| errors[0].graph().call(&law, &[errors, references]));
-    let explored =
-        "The LQR is no guide far from rest, so the controller was learnt from nothing there, as for a swing-up.";
-    Trained { controller, curve, notes: (style == Style::Explore).then(|| explored.to_owned()).into_iter().collect() }
+    let note = match style {
+        Some(Style::Regulate) => None,
+        Some(Style::Explore) => {
+            Some("The LQR is no guide far from rest, so the law was learnt from nothing there, as for a swing-up.")
+        }
+        None => Some("Training found nothing better than the clipped LQR, so that is the law."),
+    };
+    Trained { controller, curve, notes: note.map(str::to_owned).into_iter().collect() }
 }

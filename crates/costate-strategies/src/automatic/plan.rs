@@ -40,6 +40,8 @@ pub(super) struct Plan {
     /// Samples in a window, and steps from one to the next.
     pub window: usize,
     pub stride: usize,
+    /// In steps, and never very few samples.
+    pub horizon: usize,
     /// The share of a target that is passed back in place of the critic's estimate.
     pub mix: f64,
     pub actor: NetworkPlan,
@@ -106,7 +108,7 @@ impl Plan {
         let (blocks, calm) = (
             if large >= 12.0 {
                 4
-            } else if large >= 6.0 && effort > 0.5 {
+            } else if (large >= 6.0 || layout.noises > 0) && effort > 0.5 {
                 2
             } else {
                 1
@@ -126,6 +128,7 @@ impl Plan {
             blocks,
             window: by_effort(14.0, if blocks > 2 { 10.0 } else { 18.0 }).round() as usize,
             stride: pilot.stride,
+            horizon: pilot.horizon.max(100 * pilot.stride),
             mix: 0.975,
             actor: network(by_effort(12.0, 24.0), by_effort(0.055, 0.018) * calm, [by_effort(0.6, 1.0), 1.0, 2.0]),
             critic: network(
@@ -216,8 +219,8 @@ impl Plan {
     }
 
     /// The factor on the problem's discount, when a share `done` of the attempt is over.
-    pub fn patience(&self, done: f64, horizon: usize) -> f64 {
+    pub fn patience(&self, done: f64) -> f64 {
         let ((first, last), faded) = (self.impatience, (1.5 * done).min(1.0));
-        (-first.powf(1.0 - faded) * last.powf(faded) / horizon.max(100 * self.stride) as f64).exp()
+        (-first.powf(1.0 - faded) * last.powf(faded) / self.horizon as f64).exp()
     }
 }

@@ -60,8 +60,7 @@ impl Scout {
     /// Tries fifteen openings from each of a few costly starts.
     pub fn search(&mut self, search: &Search<'_>, agent: &Agent) {
         let (design, layout) = (search.design, search.design.layout());
-        let (mut trial, horizon) =
-            (Trial::new(design, &agent.law(design), search.step.clone()), design.problem().horizon);
+        let (mut trial, horizon) = (Trial::new(design, &agent.law(design), search.step.clone()), search.pilot.horizon);
         let (mut runs, mut path) = (Runs::new(design), Vec::new());
         self.commands.iter_mut().for_each(|[_, direction]| *direction = *direction * FADING);
         for _ in 0..STARTS {

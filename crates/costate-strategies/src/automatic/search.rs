@@ -65,8 +65,8 @@ impl<'a> Search<'a> {
         self.design.problem().states.iter().any(|state| state.angle && state.start.radius() > 2.0)
     }
 
-    /// The best law found, and the style that found it.
-    pub fn run(&self, observe: Observer<'_>) -> (Tape, Style) {
+    /// The best law found, and the style that found it, unless it is the LQR.
+    pub fn run(&self, observe: Observer<'_>) -> (Tape, Option<Style>) {
         let (effort, lost) = (self.options.effort, self.pilot.lost);
         let prices = GENTLER_PRICES.into_iter().filter(|_| lost > DOUBTFUL && !self.turns());
         let designs: Vec<Design> = prices.filter_map(|price| self.design.gentler(price)).collect();
@@ -75,7 +75,7 @@ impl<'a> Search<'a> {
         let hopeless = regulator.pilot.lost > if self.turns() { 0.5 * HOPELESS } else { HOPELESS };
         if effort < CHECKED_EFFORT {
             let (search, style) = if hopeless { (self, Style::Explore) } else { (regulator, Style::Regulate) };
-            return (search.attempt(style, 0, 0, observe).agent.law(self.design), style);
+            return (search.attempt(style, 0, 0, observe).agent.law(self.design), Some(style));
         }
 
         let mut latest = self.checked(regulator.attempt(Style::Regulate, 0, 0, observe), 0);
@@ -113,10 +113,10 @@ impl<'a> Search<'a> {
         if best.check.failures > 0.0 || !self.design.rests() || self.design.layout().uncertain > 0 {
             let linear = self.design.linear_law();
             if Check::new(self, &linear, 0).is_better_than(&best.check) {
-                return (linear, Style::Regulate);
+                return (linear, None);
             }
         }
-        (best.law, best.style)
+        (best.law, Some(best.style))
     }
 
     /// Trains from new weights. `round` counts the earlier tries of this style, and `twin` tells apart those of a round.

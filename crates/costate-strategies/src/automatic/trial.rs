@@ -61,7 +61,8 @@ impl Trial {
     /// `law` maps the errors and the references to the commands asked for; `step` begins with the design's outputs.
     pub fn new(design: &Design, law: &Tape, step: Machine<Batch>) -> Self {
         let (layout, judge, discount) = (design.layout(), Judge::new(design), design.problem().discount);
-        let standstill = (design.rests() && layout.uncertain > 0).then(|| design.problem().horizon as f64 / 4.0);
+        let standstill =
+            (design.rests() && layout.uncertain > 0).then(|| design.problem().horizon.min(4000) as f64 / 4.0);
         Self { layout, law: Machine::new(law), step, judge, standstill, discount }
     }
 
