@@ -63,11 +63,11 @@ impl Linearised {
         Ok(linearised)
     }
 
-    /// The regulator that also pays `price` for a command of one reach, and for a change at the full rate.
-    pub(super) fn gentler(&self, plant: &Enlarged, price: f64) -> Option<Self> {
+    /// See [`Design::retuned`](super::Design::retuned).
+    pub(super) fn retuned(&self, plant: &Enlarged, on_errors: f64, price: f64) -> Option<Self> {
         let mut expansion = Expansion { exact: false, ..self.expansion.clone() };
         let Expansion { model, resting, .. } = &mut expansion;
-        *model = pulled(model, &(DVector::zeros(resting.len()), price));
+        *model = pulled(model, &(DVector::repeat(resting.len(), on_errors), price));
         for (last, &coordinate) in resting.iter().enumerate() {
             if let Source::Command { control, age: 1 } = plant.frame.coordinates[coordinate].source
                 && let Some(rate) = plant.problem.controls[control].rate

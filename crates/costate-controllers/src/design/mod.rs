@@ -169,10 +169,12 @@ impl Design {
         self.plant.controller(law)
     }
 
-    /// The same design with a gentler LQR, which also pays `price` typical costs for a command of one reach, and for a
-    /// change at the full rate. Where the true LQR saturates and loses the plant, this is a better law to start from.
-    pub fn gentler(&self, price: f64) -> Option<Self> {
-        Some(Self { linearised: self.linearised.gentler(&self.plant, price)?, ..self.clone() })
+    /// The same design with another LQR, which may be a better law to start from if the true one loses the plant.
+    ///
+    /// It pays so many typical costs more: `on_errors` for an error of one, which makes it bolder, and `on_commands`
+    /// for a command of one reach or a change at the full rate, which makes it gentler.
+    pub fn retuned(&self, on_errors: f64, on_commands: f64) -> Option<Self> {
+        Some(Self { linearised: self.linearised.retuned(&self.plant, on_errors, on_commands)?, ..self.clone() })
     }
 
     /// The LQR, from the errors and the references to the commands asked for.

@@ -15,6 +15,8 @@ const WINDOW: usize = 16;
 const KEPT: usize = 256;
 /// A run this many scales from rest is no guide to sizes.
 const ASTRAY: f64 = 30.0;
+/// A share of lost runs.
+const MANY: f64 = 0.25;
 /// A horizon up to this is taken at its word.
 const PLAUSIBLE_HORIZON: usize = 1500;
 /// What a window may keep of the plant's steps: 16 MB.
@@ -53,7 +55,7 @@ impl Pilot {
         let costs = record.sizes(cost, horizon);
         let (timed, all) =
             costs.fold((0.0, 0.0), |(timed, all), (time, cost)| (timed + time as f64 * cost, all + cost));
-        let dies_away = design.rests() && layout.uncertain == 0 && lost <= 0.5;
+        let dies_away = design.rests() && layout.uncertain == 0 && lost <= MANY;
         let duration = if dies_away { timed / all } else { horizon as f64 / 12.0 };
         // A window must outlast the longest delay, or no command would be seen to act.
         let delay = design.problem().controls.iter().map(|control| control.delay).max().unwrap_or(0);
@@ -108,8 +110,9 @@ impl Record {
     /// The sizes of an entry in the first `span` steps, each with its time.
     fn sizes(&self, entry: usize, span: usize) -> impl Iterator<Item = (usize, f64)> {
         let sizes = self.blocks.iter().flat_map(move |(steps, settled)| {
-            // Runs that fall tell nothing about a controller that will not let them, unless nearly all do.
-            let lanes = (0..LANES).filter(move |&lane| settled[lane] || self.lost > 0.5);
+            // Runs that fall tell nothing about a controller that will not let them, unless so many do that the
+            // others are only the easy ones.
+            let lanes = (0..LANES).filter(move |&lane| settled[lane] || self.lost > MANY);
             let steps = (0..span).step_by(self.every).zip(steps.chunks_exact(self.width));
             steps.flat_map(move |(time, step)| lanes.clone().map(move |lane| (time, step[entry].lane(lane).abs())))
         });
@@ -124,6 +127,6 @@ impl Record {
             return 1.0;
         }
         // A state that dies away at once is still as large as its start for a step.
-        sizes.select_nth_unstable_by(rank, f64::total_cmp).1.max(largest * if self.lost > 0.5 { 1e-6 } else { 0.1 })
+        sizes.select_nth_unstable_by(rank, f64::total_cmp).1.max(largest * if self.lost > MANY { 1e-6 } else { 0.1 })
     }
 }

@@ -18,8 +18,8 @@ const RETRIES: (f64, f64) = (4.0, 12.0);
 const DOUBTFUL: f64 = 0.15;
 /// If it loses more than this share, improving on it is unlikely to do at all.
 const HOPELESS: f64 = 0.6;
-/// The prices on commands of the gentler LQRs that are then tried.
-const GENTLER_PRICES: [f64; 3] = [0.1, 1.0, 10.0];
+/// The prices on errors and on commands of the other LQRs that are then tried: three gentler, and two bolder.
+const RETUNINGS: [(f64, f64); 5] = [(0.0, 0.1), (0.0, 1.0), (0.0, 10.0), (10.0, 0.0), (300.0, 0.0)];
 /// An attempt that loses more than this share of the check's runs is begun anew, not mended.
 const BROKEN: f64 = 0.1;
 /// Training ends early if less than this share of the cost is left to gain after the first few updates.
@@ -54,8 +54,8 @@ impl<'a> Search<'a> {
         Self { design, options, step, pullback: Machine::new(backward), starts, pilot }
     }
 
-    /// The search from the gentler LQR that loses the fewest runs, if that is far fewer than this one does.
-    fn gentler<'b>(&self, designs: &'b [Design]) -> Option<Search<'b>> {
+    /// The search from the retuned LQR that loses the fewest runs, if that is far fewer than this one does.
+    fn retuned<'b>(&self, designs: &'b [Design]) -> Option<Search<'b>> {
         let searches = designs.iter().map(|design| Search::new(design, self.options));
         searches.min_by(|a, b| a.pilot.lost.total_cmp(&b.pilot.lost)).filter(|it| it.pilot.lost < 0.5 * self.pilot.lost)
     }
@@ -68,17 +68,23 @@ impl<'a> Search<'a> {
     /// The best law found, and the style that found it, unless it is the LQR.
     pub fn run(&self, observe: Observer<'_>) -> (Tape, Option<Style>) {
         let (effort, lost) = (self.options.effort, self.pilot.lost);
-        let prices = GENTLER_PRICES.into_iter().filter(|_| lost > DOUBTFUL && !self.turns());
-        let designs: Vec<Design> = prices.filter_map(|price| self.design.gentler(price)).collect();
-        let gentler = self.gentler(&designs);
-        let regulator = gentler.as_ref().unwrap_or(self);
+        let prices = RETUNINGS.into_iter().filter(|_| lost > DOUBTFUL && !self.turns());
+        let designs: Vec<Design> =
+            prices.filter_map(|(errors, commands)| self.design.retuned(errors, commands)).collect();
+        let retuned = self.retuned(&designs);
+        let regulator = retuned.as_ref().unwrap_or(self);
         let hopeless = regulator.pilot.lost > if self.turns() { 0.5 * HOPELESS } else { HOPELESS };
         if effort < CHECKED_EFFORT {
             let (search, style) = if hopeless { (self, Style::Explore) } else { (regulator, Style::Regulate) };
             return (search.attempt(style, 0, 0, observe).agent.law(self.design), Some(style));
         }
 
-        let mut latest = self.checked(regulator.attempt(Style::Regulate, 0, 0, observe), 0);
+        let regulate =
+            |from: &Search<'_>, observe: Observer<'_>| self.checked(from.attempt(Style::Regulate, 0, 0, observe), 0);
+        let mut latest = match &retuned {
+            Some(retuned) => better_of([retuned, self], observe, regulate),
+            None => regulate(self, observe),
+        };
         let (mut best, mut explored, mut calmed) = (latest.result(), 0, hopeless);
         if regulator.pilot.lost > DOUBTFUL || (self.turns() && lost > 0.0) {
             let explorer = self.explore(0, observe);
@@ -137,14 +143,9 @@ impl<'a> Search<'a> {
         attempt
     }
 
-    /// The better of two explorers. Which ways to rest one finds is partly luck, and the second has a core to itself.
+    /// The better of two explorers. Which ways to rest one finds is partly luck.
     fn explore(&self, round: u64, observe: Observer<'_>) -> Candidate {
-        let mut second = None;
-        let first = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| second = Some(self.checked(self.attempt(Style::Explore, round, 1, &mut |_, _| {}), 0)));
-            self.checked(self.attempt(Style::Explore, round, 0, observe), 0)
-        });
-        second.filter(|second| second.check.is_better_than(&first.check)).unwrap_or(first)
+        better_of([0, 1], observe, |twin, observe| self.checked(self.attempt(Style::Explore, round, twin, observe), 0))
     }
 
     /// Goes on training, more gently, and often from where the check failed.
@@ -173,6 +174,20 @@ impl<'a> Search<'a> {
         let check = Check::new(self, &law, lessons + usize::from(attempt.plan.style == Style::Explore));
         Candidate { attempt, lessons, law, check }
     }
+}
+
+/// Makes two candidates side by side, of which the first is observed, and keeps the better.
+fn better_of<T: Send>(
+    [one, other]: [T; 2],
+    observe: Observer<'_>,
+    make: impl Fn(T, Observer<'_>) -> Candidate + Sync,
+) -> Candidate {
+    let mut second = None;
+    let first = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| second = Some(make(other, &mut |_, _| {})));
+        make(one, observe)
+    });
+    second.filter(|second| second.check.is_better_than(&first.check)).unwrap_or(first)
 }
 
 /// What is kept of the best candidate so far.
