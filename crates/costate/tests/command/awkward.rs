@@ -42,13 +42,8 @@ passing! {
     steep_friction
     tied_rest_points
     two_delays
+    unbounded_control
     wall
-}
-
-#[test]
-#[ignore = "a known fault: the trained law lets the plant run away from its far corners"]
-fn unbounded_control() {
-    passes("unbounded_control");
 }
 
 #[test]
