@@ -163,19 +163,19 @@ impl Plan {
         if style == Style::Regulate {
             return regulate;
         }
-        let base = by_effort(8.0, 24.0) * (1.0 + retry / 3.0);
+        let base = |full: f64| by_effort(8.0, full) * (1.0 + retry / 3.0);
         Self {
-            updates: updates(3000.0 * (1.0 + retry / 2.0)),
+            updates: updates(2800.0 * (1.0 + retry / 2.0)),
             blocks: 1,
             window: by_effort(17.0, 32.0).round() as usize,
             mix: by_effort(0.975, 0.87),
             actor: network(
-                base,
-                by_effort(0.11, 0.045) / (1.0 + retry),
+                base(32.0),
+                by_effort(0.11, 0.036) / (1.0 + retry),
                 [by_effort(2.0, 4.0), by_effort(0.6, 1.4), 0.75],
             ),
             critic: network(
-                base,
+                base(24.0),
                 by_effort(0.06, 0.035) / (1.0 + retry),
                 [by_effort(1.3, 2.5), by_effort(0.6, 0.9), by_effort(1.2, 0.75)],
             ),
@@ -197,7 +197,7 @@ impl Plan {
             hand_over: by_effort(6.0, 1.0),
             impatience: (by_effort(50.0, 5.0), by_effort(1.1, 0.1)),
             jitter: by_effort(1.2, 0.3),
-            imitation: if thorough > 0.5 { 25.0 } else { 0.0 },
+            imitation: if thorough > 0.5 { 18.0 } else { 0.0 },
             ..regulate
         }
     }

@@ -82,11 +82,12 @@ impl<'a> Search<'a> {
         let regulate =
             |from: &Search<'_>, observe: Observer<'_>| self.checked(from.attempt(Style::Regulate, 0, 0, observe), 0);
         let mut latest = match &retuned {
+            _ if hopeless => self.explore(0, observe),
             Some(retuned) => better_of([retuned, self], observe, regulate),
             None => regulate(self, observe),
         };
-        let (mut best, mut explored, mut calmed) = (latest.result(), 0, hopeless);
-        if regulator.pilot.lost > DOUBTFUL || (self.turns() && lost > 0.0) {
+        let (mut best, mut explored, mut calmed) = (latest.result(), u64::from(hopeless), false);
+        if !hopeless && (regulator.pilot.lost > DOUBTFUL || (self.turns() && lost > 0.0)) {
             let explorer = self.explore(0, observe);
             explored += 1;
             if explorer.check.is_better_than(&latest.check) {
