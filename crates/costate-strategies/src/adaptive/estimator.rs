@@ -17,8 +17,8 @@ const NOISE_BOUNDS: (f64, f64) = (2e-4, 5e-2);
 const NOISE_PACE: f64 = 0.005;
 /// Filtered errors up to this many times the noise teach nothing, and nor do slopes that small.
 const DEAD_ZONE: f64 = 4.5;
-/// Where a Kalman filter is unsure of the state, that zone widens by this many of its standard deviations.
-const UNSURE: f64 = 1.5;
+/// Nor does an error within this many of a Kalman filter's standard deviations, which may be one in the state.
+const UNSURE: f64 = 4.0;
 /// An error is a surprise if it passes the sum of twice the dead zone, this many standard deviations of the
 /// estimate, and the effect of this much change.
 const SURPRISING: f64 = 4.0;
@@ -40,6 +40,8 @@ const FILTER_SPAN: f64 = 0.02;
 pub(super) struct Estimator {
     /// The share of the filter's memory that outlasts a step.
     retention: f64,
+    /// The weight of a fresh error, which leaves the filtered noise as large as that of one error.
+    intake: f64,
     bounds: Vec<f64>,
 }
 
@@ -62,10 +64,11 @@ struct Row<'g> {
 
 impl Estimator {
     pub fn new(drift: &Drift) -> Self {
-        // A Kalman filter's errors are filtered already, and process noise, unlike a sensor's, would only pile up.
-        let filters = drift.problem.noise.is_none() && drift.problem.measurements.is_empty();
-        let span = if filters { (FILTER_SPAN * drift.problem.horizon as f64).clamp(1.0, 50.0) } else { 1.0 };
-        Self { retention: 1.0 - span.recip(), bounds: drift.drifting.iter().map(|it| it.bound).collect() }
+        let retention = 1.0 - (FILTER_SPAN * drift.problem.horizon as f64).clamp(1.0, 50.0).recip();
+        // A sensor's noise cancels from one error to the next. Process noise, and a Kalman filter's errors, add up.
+        let cancels = drift.problem.noise.is_none() && drift.problem.measurements.is_empty();
+        let intake = if cancels { 1.0 } else { (1.0 - retention * retention).sqrt() };
+        Self { retention, intake, bounds: drift.drifting.iter().map(|it| it.bound).collect() }
     }
 
     /// Learns from a sample, where the flag `allowed` is one.
@@ -95,7 +98,11 @@ impl Estimator {
         for (index, row) in rows.iter().enumerate() {
             let cells = memory.recall_many(&Cell::new(format!("filtered error {index}")), 1 + count);
             let fresh = [row.error].into_iter().chain(row.slope.iter().copied());
-            let filter = |(fresh, &cell)| select(usable * row.expected, fresh + cell * self.retention, zero);
+            // The cells are in dead zones, so that errors made while the state was unknown count for little later.
+            let kept = row.dead_zone * self.retention;
+            let filter = |(fresh, &cell): (Var<'g>, &Var<'g>)| {
+                select(usable * row.expected, fresh * self.intake + cell * kept, zero)
+            };
             let filtered: Vec<_> = fresh.zip(&cells).map(filter).collect();
             let rises_above_noise = |slope: &[Var<'g>]| row.dead_zone.square().if_less(dot(slope, slope), one, zero);
             let informative = rises_above_noise(&filtered[1..]);
@@ -109,15 +116,15 @@ impl Estimator {
             // Counting a large error as noise too bounds the step, and keeps a poor fit from looking certain.
             let gain = covariance.observe(&slope, row.dead_zone.square() + (excess * 0.5).square());
             step.iter_mut().zip(gain).for_each(|(step, gain)| *step = *step + gain * excess);
-            filters.push((cells, filtered));
+            filters.push((cells, filtered, row.dead_zone));
         }
         let moved = self.moved(change, &step);
         let step: Vec<_> = moved.iter().zip(change).map(|(&new, &old)| new - old).collect();
         // The slopes hold only near the old estimate: after a long step, what was inferred from them is stale.
         let stale = (dot(&step, &step) / LONGEST_STEP.powi(2)).min(one);
-        for (cells, mut filtered) in filters {
+        for (cells, mut filtered, dead_zone) in filters {
             filtered[0] = filtered[0] - dot(&filtered[1..], &step);
-            filtered.iter_mut().for_each(|entry| *entry = *entry * (one - stale));
+            filtered.iter_mut().for_each(|entry| *entry = *entry * ((one - stale) / dead_zone));
             memory.store_if_finite(&cells, &filtered);
         }
 
@@ -170,7 +177,7 @@ impl<'g> Row<'g> {
         memory.store_many(&last, [select(sample.measured, error, zero), last[0]]);
 
         // A reading that stands still against the model is stuck, and its first move afterwards is false too.
-        let dead_zone = noise * DEAD_ZONE + spread * UNSURE;
+        let dead_zone = (noise * DEAD_ZONE).max(spread * UNSURE);
         let was_stuck = memory.recall(Cell::new(format!("stuck {index}")));
         let stuck = sample.repeated[index] * dead_zone.if_less(error.abs(), one, was_stuck);
         memory.store(was_stuck, stuck);

@@ -2,13 +2,15 @@
 
 use std::collections::VecDeque;
 
-use costate_autodiff::{Lanes, Pack};
+use costate_autodiff::{Lanes, Pack, random};
+use costate_controllers::closed_loop::{ClosedLoop, Conditions};
 use costate_controllers::design::Design;
 use costate_equations::ProblemFile;
+use costate_plants::Measurement;
 use costate_strategies::adaptive::{self, AdaptiveError};
 use costate_strategies::automatic::Options;
 
-use crate::rig::{Rig, train};
+use crate::rig::{Rig, example, random_starts, train};
 
 const PARAMETERS: &str = "[parameters]\npull = 1\nload = 0";
 
@@ -116,6 +118,26 @@ fn the_monitor_undoes_learning_that_does_harm() {
     let (mut adapted, frozen) = (run(&adaptive.trained.controller), run(&adaptive.frozen));
     assert!(adapted.cell("fallbacks").0.iter().any(|&count| count > 0.0));
     assert!(adapted.cost.0.iter().chain(&frozen.cost.0).all(|&cost| cost < 0.5), "{:?}", adapted.cost);
+}
+
+#[test]
+fn states_that_are_still_unknown_are_not_blamed_on_the_parameters() {
+    let mut problem = example("tanks", &[]).problem().clone();
+    let level = |state: usize| Measurement {
+        name: format!("level{state}"),
+        value: problem.shape().trace(|_, at| vec![at.state[state]]),
+        noise: 0.005,
+    };
+    problem.measurements = vec![level(0), level(1)];
+    problem.noise = Some(problem.shape().trace(|graph, _| graph.constants(&[0.002; 4])));
+    let design = Design::new(&problem.folded(|parameter| parameter.name == "k1")).unwrap();
+    let controller = train(&design, 0, 0.05).trained.controller;
+    let system = ClosedLoop::new(design.problem(), design.sampled(), &controller).unwrap();
+    let mut block = system.block(&random_starts(&design, &mut random::stream(0, 0)), &Conditions::default(), 0);
+    block.advance(problem.horizon);
+    let estimate = controller.memory.iter().position(|cell| cell.name.starts_with("estimate_k1")).unwrap();
+    let nominal = design.problem().parameters[0].value as f32;
+    assert!(all_near(&block.memory[estimate], nominal, 0.005 * nominal), "{:?}", block.memory[estimate]);
 }
 
 #[test]
