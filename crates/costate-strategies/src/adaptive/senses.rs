@@ -13,6 +13,8 @@ use super::drift::Drift;
 const IMPLAUSIBLE: f64 = 4.0;
 /// One this many scales from rest is never believed.
 const IMPOSSIBLE: f64 = 1e7;
+/// The share of a horizon, after each start, in which a fitted model's errors are not learnt from.
+const WARM_UP: f64 = 0.25;
 
 /// How the controller comes by the states.
 pub(super) enum Senses<'a> {
@@ -68,7 +70,7 @@ impl<'a> Senses<'a> {
         memory.store_if_finite(&last, readings);
         let repeated = readings.iter().zip(last).map(|(&reading, last)| equal(reading, last)).collect();
         let innovations = corrected.innovations.clone();
-        let measured = innovations.iter().fold(readings[0].constant(1.0), |all, innovation| all * innovation.usable);
+        let measured = innovations.iter().fold(warmed_up(memory, design), |all, innovation| all * innovation.usable);
         (Sample { state: corrected.state().to_vec(), innovations, repeated, measured }, Some(corrected))
     }
 }
@@ -112,4 +114,17 @@ fn read_states<'g>(memory: &mut Memory<'g>, design: &Design, model: &Tape, input
 /// The flag that a reading is exactly the last one.
 fn equal<'g>(reading: Var<'g>, last: Var<'g>) -> Var<'g> {
     below((reading - last).abs(), 1e-36)
+}
+
+/// The flag that a run is old enough to learn from. A fitted model's hidden states may start where it was never
+/// fitted, and there the filter is surer of itself than it should be.
+fn warmed_up<'g>(memory: &mut Memory<'g>, design: &Design) -> Var<'g> {
+    let (problem, one) = (design.problem(), memory.graph().constant(1.0));
+    if problem.novelty.is_none() {
+        return one;
+    }
+    let age = memory.recall(Cell::new("steps of warm-up"));
+    let warming = below(age, WARM_UP * problem.horizon as f64);
+    memory.store(age, age + warming);
+    one - warming
 }
