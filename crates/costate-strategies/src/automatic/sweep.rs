@@ -267,7 +267,7 @@ mod tests {
                 block.learn(agent, &plan, Weather { discount: 1.0, jitter: 0.0, strictness: 1.0, hard_starts: &[] });
                 (block.cost.sum(), block.actor.gradient)
             };
-            let gradient = window(&agent).1;
+            let (cost, gradient) = window(&agent);
             for layer in agent.actor.network.architecture.layers() {
                 let length = gradient[layer.weights.clone()].iter().map(|slope| slope * slope).sum::<f32>().sqrt();
                 let nudged = |by: f32| {
@@ -275,8 +275,9 @@ mod tests {
                     layer.weights.clone().for_each(|at| agent.actor.network.weights[at] += by * gradient[at] / length);
                     window(&agent).0
                 };
-                // Single precision leaves the difference about three digits.
-                let ratio = (nudged(2e-3) - nudged(-2e-3)) / 4e-3 / f64::from(length);
+                // A step that moves the cost by a thousandth leaves the difference about three digits in single precision.
+                let step = (1e-3 * cost as f32 / length).min(0.03);
+                let ratio = (nudged(step) - nudged(-step)) / f64::from(2.0 * step * length);
                 assert!((ratio - 1.0).abs() < 0.01, "{style:?}: {ratio}");
             }
         }
