@@ -57,6 +57,9 @@ impl Pilot {
             costs.fold((0.0, 0.0), |(timed, all), (time, cost)| (timed + time as f64 * cost, all + cost));
         let dies_away = design.rests() && layout.uncertain == 0 && lost <= MANY;
         let duration = if dies_away { timed / all } else { horizon as f64 / 12.0 };
+        // Runs that linger, as in another well, are no reason to overlook how fast the plant moves.
+        let duration =
+            if duration < 2.0 * WINDOW as f64 { duration } else { duration.min(4.0 * linear_duration(design)) };
         // A window must outlast the longest delay, or no command would be seen to act.
         let delay = design.problem().controls.iter().map(|control| control.delay).max().unwrap_or(0);
         let longest = (MOST_PACKS / (WINDOW * step.outputs().len().max(128))).max(1);
@@ -75,14 +78,17 @@ impl Pilot {
 
 /// The problem's horizon, unless that is so generous that it says nothing about the plant.
 fn useful_horizon(design: &Design) -> usize {
-    let (horizon, linear) = (design.problem().horizon, design.linearised());
-    if horizon <= PLAUSIBLE_HORIZON {
-        return horizon;
+    match design.problem().horizon {
+        horizon if horizon <= PLAUSIBLE_HORIZON => horizon,
+        horizon => horizon.min(PLAUSIBLE_HORIZON.max((200.0 * linear_duration(design)) as usize)),
     }
-    let value = linear.costate.columns(0, design.layout().errors).into_owned();
-    let time =
-        riccati::lyapunov(&linear.closed_loop, value.clone()).map_or(f64::INFINITY, |sum| sum.trace() / value.trace());
-    horizon.min(PLAUSIBLE_HORIZON.max((200.0 * time) as usize))
+}
+
+/// The mean number of steps before the LQR's cost falls due, near rest.
+fn linear_duration(design: &Design) -> f64 {
+    let (linear, errors) = (design.linearised(), design.layout().errors);
+    let value = linear.costate.columns(0, errors).into_owned();
+    riccati::lyapunov(&linear.closed_loop, value.clone()).map_or(f64::INFINITY, |sum| sum.trace() / value.trace())
 }
 
 impl Record {
@@ -90,7 +96,7 @@ impl Record {
         let (layout, judge, mut runs, mut rng) =
             (design.layout(), trial.judge.clone(), Runs::new(design), random::stream(seed, 0));
         let (width, every) = (layout.errors + layout.controls + 1, horizon.div_ceil(KEPT));
-        let (near, tolerated) = if design.rests() { (0.05, 0.5) } else { (0.0, 10.0) };
+        let (near, tolerated) = if design.rests() { (0.05, 0.15) } else { (0.0, 10.0) };
         let blocks = [(); BLOCKS].map(|()| {
             starts.draw(&mut runs, 0..LANES, 0.0, &mut rng);
             let mut steps = Vec::with_capacity(width * (KEPT + 1));
