@@ -37,5 +37,6 @@ pub mod closed_loop;
 mod controller;
 pub mod design;
 pub mod observer;
+mod subspace;
 
 pub use controller::{Cell, Controller, MalformedController, Port, Randomised, Running};

@@ -43,7 +43,7 @@ fn regulators_come_within_a_twentieth_of_a_percent() {
 #[test]
 fn plants_that_must_first_move_away_are_found_out() {
     // The clipped LQR is stuck below the top, or in another well.
-// One start that takes a swing too many costs the mountain car about 2 %.
+    // One start that takes a swing too many costs the mountain car about 2 %.
     for (name, bound) in [("pendulum", 0.03), ("mountaincar", 0.08), ("junction", 0.1)] {
         let excess = excess(name, 0.5);
         assert!(excess.abs() < bound, "{name} is {excess} above the optimum");

@@ -1,13 +1,11 @@
 //! Naming the variables behind a refusal.
 
 use costate_critics::riccati::{LinearQuadratic, spectral_radius};
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DVector;
 
 use super::enlarged::Enlarged;
 use super::{Refusal, Source};
-
-/// A direction counts as reached if this share of it is new.
-const REACHED: f64 = 1e-9;
+use crate::subspace::unreached;
 
 /// The user's name for one of the resting coordinates, or for a control after those.
 pub(super) fn name(plant: &Enlarged, resting: &[usize], index: usize) -> String {
@@ -33,20 +31,8 @@ pub(super) fn refuse_unstabilisable(
     resting: &[usize],
     model: &LinearQuadratic,
 ) -> Result<(), Refusal> {
-    let size = model.a.nrows();
-    let change = &model.a - DMatrix::identity(size, size);
-    // Strip the directions that the controls reach, step by step, from the identity.
-    let mut unreached = DMatrix::<f64>::identity(size, size);
-    let mut fresh: Vec<(DVector<f64>, f64)> =
-        model.b.column_iter().map(|it| (it.into_owned(), it.norm().max(1e-6))).collect();
-    while let Some((direction, size)) = fresh.pop() {
-        let new = &unreached * (&unreached * direction);
-        if new.norm() > REACHED * size {
-            let new = new.normalize();
-            unreached -= &new * new.transpose();
-            fresh.insert(0, (&change * new, change.amax()));
-        }
-    }
+    let unreached =
+        unreached(&model.a, model.b.column_iter().map(|it| (it.into_owned(), it.norm().max(1e-6))).collect());
     let mut power = &unreached * model.a.transpose() * &unreached;
     let growth = spectral_radius(&power);
     if growth < 1.0 - 1e-9 {
@@ -59,7 +45,7 @@ pub(super) fn refuse_unstabilisable(
         power = &power * &power;
         power /= power.norm();
     }
-    let weights = DVector::from_iterator(size, power.row_iter().map(|row| row.norm()));
+    let weights = DVector::from_iterator(resting.len(), power.row_iter().map(|row| row.norm()));
     Err(Refusal::NotStabilisable { states: prominent(plant, resting, &weights, 1e-3), growth })
 }
 

@@ -1,11 +1,8 @@
 //! Which states the sensors can tell nothing about.
 
-use nalgebra::DVector;
+use super::model::Model;
+use crate::subspace::unreached;
 
-use super::model::{Matrix, Model};
-
-/// A direction counts as seen if this share of it is new.
-const SEEN: f64 = 1e-9;
 /// A state is lost if this share of an error in it is still there after four horizons.
 const LINGERS: f64 = 0.02;
 
@@ -23,18 +20,7 @@ pub(super) fn lost_states(model: &Model<'_>) -> Vec<String> {
 /// Per state, what is left of the unseen errors after four horizons, as a share of the largest if they grow.
 fn lingering_errors(model: &Model<'_>, place: f64) -> Vec<f64> {
     let slopes = model.slopes(place);
-    let identity = Matrix::identity(slopes.a.nrows(), slopes.a.nrows());
-    let change = (&slopes.a - &identity).transpose();
-    let mut unseen = identity;
-    let mut fresh: Vec<(DVector<f64>, f64)> = slopes.c.row_iter().map(|row| (row.transpose(), 1.0)).collect();
-    while let Some((direction, size)) = fresh.pop() {
-        let new = &unseen * (&unseen * direction);
-        if new.norm() > SEEN * size {
-            let new = new.normalize();
-            unseen -= &new * new.transpose();
-            fresh.insert(0, (&change * new, change.amax()));
-        }
-    }
+    let unseen = unreached(&slopes.a.transpose(), slopes.c.row_iter().map(|row| (row.transpose(), 1.0)).collect());
     let mut power = &unseen * &slopes.a * &unseen;
     // A free state may run away with an error, which must not hide that error.
     for (index, _) in model.problem().states.iter().enumerate().filter(|(_, state)| state.free) {
