@@ -175,7 +175,7 @@ fn a_normal_law_s_target_and_gradient_match_differences() {
 fn a_mixture_s_target_and_gradient_match_differences() {
     let run = TestRunner::new(config(3)).run(&(any::<u64>(), prop::array::uniform2(-1.5..1.5)), |(seed, x)| {
         // The target leaves out the score of the mixture, whose mean is zero only as far as the rule is exact.
-        World { seed, states: 2, components: 2, noises: 1 }.check(&x, &Rule::product(&[11, 11, 2, 2]), 2e-3)
+        World { seed, states: 2, components: 2, noises: 1 }.check(&x, &Rule::product(&[25, 25, 2, 2]), 2e-3)
     });
     run.unwrap();
 }
