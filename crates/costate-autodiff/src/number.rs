@@ -199,7 +199,8 @@ impl Number for f64 {
 
     #[inline(always)]
     fn look_up(self, array: &Arc<[f64]>) -> Self {
-        array[Ord::min(self as usize, array.len() - 1)]
+        // The conversion to 32 bits takes three instructions, and that to 64 bits takes ten.
+        array[Ord::min(self as u32 as usize, array.len() - 1)]
     }
 }
 

@@ -108,6 +108,24 @@ proptest! {
     }
 
     #[test]
+    fn resuming_matches_a_fresh_evaluation(
+        recipe in recipes(),
+        held in 0..=3_usize,
+        points in prop::array::uniform3(prop::array::uniform3(-1.0..1.0_f64)),
+    ) {
+        let mut machine = Machine::<Lanes<f64>>::holding(&Tape::trace(3, |_, x| smooth(&recipe, x)), 0..held);
+        for mut at in points {
+            at[..held].copy_from_slice(&points[0][..held]);
+            machine.inputs_mut().copy_from_slice(&splats(&at));
+            for (found, wanted) in machine.resume().iter().zip(smooth(&recipe, &at)) {
+                prop_assert!(close(found.lane(3), wanted, 1e-12));
+            }
+        }
+        let found = machine.run(&[&splats(&points[1])])[1].lane(3);
+        prop_assert!(close(found, smooth(&recipe, &points[1])[1], 1e-12));
+    }
+
+    #[test]
     fn second_derivatives_match_differences(recipe in recipes(), at in prop::array::uniform3(-1.0..1.0_f64)) {
         let gradient = Tape::trace(3, |graph, x| graph.gradient(smooth(&recipe, x)[1], x));
         let row = Tape::trace(3, |graph, x| graph.gradient(graph.call(&gradient, &[x])[2], x)).evaluate(&at);

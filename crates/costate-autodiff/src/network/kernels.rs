@@ -89,7 +89,7 @@ pub(crate) fn forward<S: Simd, P: Pack, W: Weight<P>>(
     input: &[P],
     output: &mut [P],
 ) {
-    tiled!(output.len(), forward_tile(simd, matrix, with_bias && matrix.biased, input, output));
+    product(simd, matrix, with_bias, input.iter(), output);
     if activation == Activation::Squash {
         for unit in output {
             for part in 0..P::parts::<S>() {
@@ -99,13 +99,25 @@ pub(crate) fn forward<S: Simd, P: Pack, W: Weight<P>>(
     }
 }
 
+/// [`forward`] without the activation, on inputs that may lie anywhere.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "fixed index loops unroll into registers")]
-fn forward_tile<S: Simd, P: Pack, W: Weight<P>, const ROWS: usize, const PARTS: usize>(
+pub(crate) fn product<'a, S: Simd, P: Pack, W: Weight<P>>(
     simd: S,
     matrix: Matrix<'_, W>,
     with_bias: bool,
-    input: &[P],
+    input: impl ExactSizeIterator<Item = &'a P> + Clone,
+    output: &mut [P],
+) {
+    tiled!(output.len(), product_tile(simd, matrix, with_bias && matrix.biased, input.clone(), output));
+}
+
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "fixed index loops unroll into registers")]
+fn product_tile<'a, S: Simd, P: Pack, W: Weight<P>, const ROWS: usize, const PARTS: usize>(
+    simd: S,
+    matrix: Matrix<'_, W>,
+    with_bias: bool,
+    input: impl ExactSizeIterator<Item = &'a P>,
     output: &mut [P],
     first: usize,
     part: usize,
@@ -121,11 +133,11 @@ fn forward_tile<S: Simd, P: Pack, W: Weight<P>, const ROWS: usize, const PARTS: 
             }
         }
     }
-    for column in 0..input.len() {
+    for (column, input) in (0..input.len()).zip(input) {
         for r in 0..ROWS {
             for p in 0..PARTS {
                 let weight = rows[r][column].spread(simd, part + p);
-                sums[r][p] = weight.mul_add(input[column].load(simd, part + p), sums[r][p]);
+                sums[r][p] = weight.mul_add(input.load(simd, part + p), sums[r][p]);
             }
         }
     }

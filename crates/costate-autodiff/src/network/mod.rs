@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub use architecture::{Architecture, LayerSpan};
 pub use kernels::Weight;
-pub(crate) use kernels::{Matrix, forward};
+pub(crate) use kernels::{Matrix, product};
 pub use layer::{Activation, Layer};
 use rand::Rng;
 

@@ -1,5 +1,7 @@
 //! From a tape to instructions over a small file of slots.
 
+use std::ops::Range;
+
 use super::{Binary, Node, NodeId, Tape, Unary};
 
 /// What an instruction does with its operands `a`, `b`, `c` and `d`.
@@ -39,15 +41,22 @@ pub(super) enum Opcode {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Instruction {
-    pub opcode: Opcode,
     pub result: u32,
     pub operands: [u32; 4],
+}
+
+/// Neighbouring instructions of one kind, which the interpreter tells apart only once.
+#[derive(Clone, Debug)]
+pub(super) struct Batch {
+    pub opcode: Opcode,
+    pub instructions: Vec<Instruction>,
 }
 
 /// The slots that a layer reads, and for each row in use, the slot that it goes to.
 #[derive(Clone, Debug)]
 pub(super) struct DenseCall {
     pub layer: usize,
+    pub rows: usize,
     pub arguments: Vec<u32>,
     pub results: Vec<(usize, u32)>,
 }
@@ -55,10 +64,24 @@ pub(super) struct DenseCall {
 /// The slots hold the inputs, then the outputs, then constants and values on their way.
 #[derive(Debug, Default)]
 pub(super) struct Code {
-    pub instructions: Vec<Instruction>,
+    pub batches: Vec<Batch>,
+    /// How many batches, from the first, depend on held inputs alone.
+    pub held: usize,
     pub calls: Vec<DenseCall>,
     pub constants: Vec<(u32, f64)>,
     pub slots: u32,
+}
+
+impl Code {
+    fn push(&mut self, varies: bool, opcode: Opcode, instruction: Instruction) {
+        match self.batches[if varies { self.held } else { 0 }..].last_mut() {
+            Some(batch) if batch.opcode == opcode => batch.instructions.push(instruction),
+            _ => self.batches.push(Batch { opcode, instructions: vec![instruction] }),
+        }
+        if !varies {
+            self.held = self.batches.len();
+        }
+    }
 }
 
 /// A node to compute, after fusing.
@@ -70,8 +93,9 @@ struct Task {
 
 const UNPLACED: u32 = u32::MAX;
 
-pub(super) fn compile(tape: &Tape) -> Code {
-    let (nodes, tasks) = (tape.nodes(), schedule(tape));
+pub(super) fn compile(tape: &Tape, held: Range<usize>) -> Code {
+    let (nodes, varies) = (tape.nodes(), varying(tape, held));
+    let tasks = schedule(tape, &varies);
     let mut code = Code { slots: (tape.inputs() + tape.outputs().len()) as u32, ..Code::default() };
     let mut place = vec![UNPLACED; nodes.len()];
     let mut rows = vec![Vec::new(); nodes.len()];
@@ -91,7 +115,7 @@ pub(super) fn compile(tape: &Tape) -> Code {
     for (slot, output) in (tape.inputs() as u32..).zip(tape.outputs()) {
         match place[output.index()] {
             UNPLACED => place[output.index()] = slot,
-            from => copies.push(Instruction { opcode: Opcode::Copy, result: slot, operands: [from, 0, 0, 0] }),
+            from => copies.push(Instruction { result: slot, operands: [from, 0, 0, 0] }),
         }
     }
 
@@ -101,7 +125,8 @@ pub(super) fn compile(tape: &Tape) -> Code {
     for Task { id, opcode, operands: reads } in tasks {
         let slots: Vec<u32> = reads.iter().map(|operand| place[operand.index()]).collect();
         for (operand, &slot) in reads.iter().zip(&slots) {
-            readers[operand.index()] -= 1;
+            // A held value that varying work reads keeps its slot for the next run.
+            readers[operand.index()] -= u32::from(varies[id] == varies[operand.index()]);
             if readers[operand.index()] == 0 && slot >= reserved {
                 free.push(slot);
             }
@@ -117,7 +142,12 @@ pub(super) fn compile(tape: &Tape) -> Code {
         if let Node::Dense { layer, .. } = nodes[id] {
             let results = rows[id].iter().map(|&(row, id)| (row, slot_of(id))).collect();
             operands[0] = code.calls.len() as u32;
-            code.calls.push(DenseCall { layer: layer as usize, arguments: slots, results });
+            code.calls.push(DenseCall {
+                layer: layer as usize,
+                rows: tape.layers()[layer as usize].rows(),
+                arguments: slots,
+                results,
+            });
         } else {
             result = slot_of(id);
             operands[..slots.len()].copy_from_slice(&slots);
@@ -125,14 +155,25 @@ pub(super) fn compile(tape: &Tape) -> Code {
                 operands[1] = array;
             }
         }
-        code.instructions.push(Instruction { opcode, result, operands });
+        code.push(varies[id], opcode, Instruction { result, operands });
     }
-    code.instructions.extend(copies);
+    copies.into_iter().for_each(|copy| code.push(true, Opcode::Copy, copy));
     code
 }
 
-/// The work, ordered by depth: neighbours are then independent, and overlap in the processor.
-fn schedule(tape: &Tape) -> Vec<Task> {
+/// For each node, whether it is computed from an input that is not held.
+fn varying(tape: &Tape, held: Range<usize>) -> Vec<bool> {
+    tape.nodes().iter().fold(Vec::new(), |mut varies, node| {
+        varies.push(match node {
+            Node::Input(index) => !held.contains(&(*index as usize)),
+            _ => node.operands().iter().any(|operand| varies[operand.index()]),
+        });
+        varies
+    })
+}
+
+/// The held work and then the rest, each by depth: neighbours are then independent, and overlap in the processor.
+fn schedule(tape: &Tape, varies: &[bool]) -> Vec<Task> {
     let nodes = tape.nodes();
     let mut readers = vec![0_u32; nodes.len()];
     nodes.iter().flat_map(Node::operands).chain(tape.outputs()).for_each(|operand| readers[operand.index()] += 1);
@@ -168,7 +209,7 @@ fn schedule(tape: &Tape) -> Vec<Task> {
         tasks.push(Task { id, opcode, operands });
     }
     tasks.retain(|task| !fused[task.id]);
-    tasks.sort_by_key(|task| (depth[task.id], task.opcode));
+    tasks.sort_by_key(|task| (varies[task.id], depth[task.id], task.opcode));
     tasks
 }
 

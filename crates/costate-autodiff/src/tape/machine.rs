@@ -1,11 +1,12 @@
 //! The interpreter that runs a tape on a pack of samples.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Tape;
-use super::compile::{Code, DenseCall, Instruction, Opcode, compile};
-use crate::network::{Matrix, forward};
-use crate::{Layer, Number, Pack, Real, Simd};
+use super::compile::{Batch, Code, DenseCall, Instruction, Opcode, compile};
+use crate::network::{Matrix, product};
+use crate::{Activation, Layer, Number, Pack, Real, Simd};
 
 /// A tape made ready to run many times without allocating. Clones share the code, so give each thread one.
 #[derive(Clone, Debug)]
@@ -15,8 +16,10 @@ pub struct Machine<P: Pack> {
     outputs: usize,
     /// A power of two long, so that a mask replaces bounds checks.
     slots: Vec<P>,
-    /// The arguments and results of the layer being run.
-    gathered: Vec<P>,
+    /// Those of the layer being run.
+    sums: Vec<P>,
+    /// Whether the work on the held inputs has to be done.
+    stale: bool,
 }
 
 #[derive(Debug)]
@@ -29,18 +32,24 @@ struct Program<R> {
 impl<P: Pack> Machine<P> {
     /// Compiles a tape.
     pub fn new(tape: &Tape) -> Self {
-        let code = compile(tape);
+        Self::holding(tape, 0..0)
+    }
+
+    /// Compiles a tape whose inputs in `held` seldom change, so that [`Machine::resume`] can skip the work on them.
+    pub fn holding(tape: &Tape, held: Range<usize>) -> Self {
+        let code = compile(tape, held);
         let mut slots = vec![P::default(); (code.slots as usize).next_power_of_two()];
         code.constants.iter().for_each(|&(slot, value)| slots[slot as usize] = P::splat(value));
         let narrowed = |layer: &Arc<Layer>| (layer.clone(), layer.weights().iter().map(|&w| Real::narrow(w)).collect());
         let layers = tape.layers().iter().map(narrowed).collect();
-        let widest = tape.layers().iter().map(|layer| layer.rows() + layer.columns()).max().unwrap_or(0);
+        let widest = tape.layers().iter().map(|layer| layer.rows()).max().unwrap_or(0);
         Self {
             program: Arc::new(Program { code, layers, arrays: tape.arrays().to_vec() }),
             inputs: tape.inputs(),
             outputs: tape.outputs().len(),
             slots,
-            gathered: vec![P::default(); widest],
+            sums: vec![P::default(); widest],
+            stale: true,
         }
     }
 
@@ -65,6 +74,13 @@ impl<P: Pack> Machine<P> {
     /// Runs on the inputs as they stand, and returns the outputs.
     #[inline]
     pub fn rerun(&mut self) -> &[P] {
+        self.stale = true;
+        self.resume()
+    }
+
+    /// Like [`Machine::rerun`], given that the held inputs are those of the last run.
+    #[inline]
+    pub fn resume(&mut self) -> &[P] {
         P::execute(self);
         self.outputs()
     }
@@ -87,16 +103,20 @@ impl<P: Pack> Machine<P> {
         let Program { code, layers, arrays } = &*self.program;
         let Some(mask) = self.slots.len().checked_sub(1) else { return };
         let slots = &mut self.slots[..=mask];
-        for &Instruction { opcode, result, operands } in &code.instructions {
+        let first = if std::mem::take(&mut self.stale) { 0 } else { code.held };
+        for Batch { opcode, instructions } in &code.batches[first..] {
             macro_rules! compute {
-                (|$($name:ident $position:literal),*| $value:expr) => {{
-                    let mut computed = P::default();
-                    for part in 0..P::parts::<S>() {
-                        $(let $name = slots[operands[$position] as usize & mask].load(simd, part);)*
-                        computed.store(part, $value);
+                (|$($name:ident $position:literal),* $(; $number:ident)?| $value:expr) => {
+                    for &Instruction { result, operands } in instructions {
+                        $(let $number = operands[1] as usize;)?
+                        let mut computed = P::default();
+                        for part in 0..P::parts::<S>() {
+                            $(let $name = slots[operands[$position] as usize & mask].load(simd, part);)*
+                            computed.store(part, $value);
+                        }
+                        slots[result as usize & mask] = computed;
                     }
-                    slots[result as usize & mask] = computed;
-                }};
+                };
             }
             match opcode {
                 Opcode::Copy => compute!(|a 0| a),
@@ -122,10 +142,12 @@ impl<P: Pack> Machine<P> {
                 Opcode::MulSub => compute!(|a 0, b 1, c 2| a.mul_add(b, -c)),
                 Opcode::SubMul => compute!(|a 0, b 1, c 2| (-a).mul_add(b, c)),
                 Opcode::IfLess => compute!(|a 0, b 1, c 2, d 3| a.if_less(b, c, d)),
-                Opcode::LookUp => compute!(|a 0| a.look_up(&arrays[operands[1] as usize])),
+                Opcode::LookUp => compute!(|a 0; array| a.look_up(&arrays[array])),
                 Opcode::Dense => {
-                    let call = &code.calls[operands[0] as usize];
-                    run_layer(simd, call, &layers[call.layer], slots, &mut self.gathered);
+                    for instruction in instructions {
+                        let call = &code.calls[instruction.operands[0] as usize];
+                        run_layer(simd, call, &layers[call.layer], slots, &mut self.sums);
+                    }
                 }
             }
         }
@@ -139,19 +161,21 @@ fn run_layer<S: Simd, P: Pack>(
     call: &DenseCall,
     (layer, weights): &(Arc<Layer>, Vec<P::Scalar>),
     slots: &mut [P],
-    gathered: &mut [P],
+    sums: &mut [P],
 ) {
     simd.vectorize(
         #[inline(always)]
         || {
-            let (arguments, results) = gathered.split_at_mut(layer.columns());
-            for (argument, &slot) in arguments.iter_mut().zip(&call.arguments) {
-                *argument = slots[slot as usize];
-            }
-            let matrix = Matrix { weights, columns: layer.columns(), biased: true };
-            forward(simd, matrix, true, layer.activation(), arguments, &mut results[..layer.rows()]);
+            let Some(mask) = slots.len().checked_sub(1) else { return };
+            let matrix = Matrix { weights, columns: call.arguments.len(), biased: true };
+            let arguments = call.arguments.iter().map(|&slot| &slots[slot as usize & mask]);
+            product(simd, matrix, true, arguments, &mut sums[..call.rows]);
             for &(row, slot) in &call.results {
-                slots[slot as usize] = results[row];
+                let (sum, result) = (&sums[row], &mut slots[slot as usize & mask]);
+                for part in 0..P::parts::<S>() {
+                    let sum = sum.load(simd, part);
+                    result.store(part, if layer.activation() == Activation::Squash { sum.squash() } else { sum });
+                }
             }
         },
     );
