@@ -6,7 +6,7 @@
 
 use std::f64::consts::FRAC_PI_4;
 
-use costate_autodiff::{Lanes, Number, Pack};
+use costate_autodiff::{LANES, Lanes, Number, Pack, Simd, Wide};
 use costate_controllers::closed_loop::Block;
 use costate_controllers::design::Design;
 use costate_plants::Problem;
@@ -29,12 +29,32 @@ const CYCLE_COST: f64 = 1e-2;
 /// A run that is half a scale off costs about this share.
 const ASTRAY_COST: f64 = 0.25;
 
+/// The least and the greatest value so far, in each of sixteen runs.
+#[derive(Clone, Copy)]
+pub struct Extremes([Doubles; 2]);
+
+impl Extremes {
+    pub const EMPTY: Self = Self([Lanes([f64::INFINITY; LANES]), Lanes([f64::NEG_INFINITY; LANES])]);
+
+    /// In registers, because the plain loops of [`Lanes`] compile to masked stores here, which are slow.
+    #[inline(always)]
+    pub fn widen<S: Simd>(&mut self, simd: S, part: usize, [down_to, up_to]: [Wide<f64, S>; 2]) {
+        let [low, high] = &mut self.0;
+        low.store(part, low.load(simd, part).min(down_to));
+        high.store(part, high.load(simd, part).max(up_to));
+    }
+
+    pub fn ends(&self, lane: usize) -> [f64; 2] {
+        self.0.each_ref().map(|end| end.lane(lane))
+    }
+}
+
 /// Follows sixteen runs through one window.
 pub struct Window {
     /// The states that must rest, and whether each is an angle.
     resting: Vec<(usize, bool)>,
     /// The least and the greatest error of each.
-    errors: Vec<[Doubles; 2]>,
+    errors: Vec<Extremes>,
     cost: Doubles,
     /// Zero, until a state or the cost is not a number.
     poison: Doubles,
@@ -46,24 +66,27 @@ impl Window {
         let resting = problem.states.iter().enumerate().filter(|(_, state)| !state.free);
         let resting: Vec<_> = resting.map(|(index, state)| (index, state.angle)).collect();
         let zero = Lanes::default();
-        Self { errors: vec![[zero; 2]; resting.len()], resting, cost: zero, poison: zero, steps: 0 }
+        Self { errors: vec![Extremes::EMPTY; resting.len()], resting, cost: zero, poison: zero, steps: 0 }
     }
 
     pub fn clear(&mut self) {
-        self.errors.fill([f64::INFINITY, f64::NEG_INFINITY].map(Lanes::splat));
+        self.errors.fill(Extremes::EMPTY);
         (self.cost, self.steps) = (Lanes::default(), 0);
     }
 
     #[inline(always)]
-    pub fn observe(&mut self, block: &Block<'_>, rest: &[Doubles], paired: bool) {
+    pub fn observe<S: Simd>(&mut self, simd: S, block: &Block<'_>, rest: &[Doubles], paired: bool) {
         let mut sum = block.cost();
-        for (&(index, angle), [low, high]) in self.resting.iter().zip(&mut self.errors) {
+        for (&(index, angle), extremes) in self.resting.iter().zip(&mut self.errors) {
             let state = block.state[index];
             // A twin that is lost leaves its run to be measured from rest.
             let goal =
                 if paired { Lanes::from_fn(|lane| state.0[lane ^ 1]).finite_or(rest[index]) } else { rest[index] };
-            let error = if angle { (state - goal).wrap() } else { state - goal };
-            (*low, *high, sum) = (low.min(error), high.max(error), sum + state);
+            for part in 0..Doubles::parts::<S>() {
+                let error = state.load(simd, part) - goal.load(simd, part);
+                extremes.widen(simd, part, [if angle { error.wrap() } else { error }; 2]);
+            }
+            sum = sum + state;
         }
         (self.cost, self.poison, self.steps) = (self.cost + block.cost(), self.poison + sum * 0.0, self.steps + 1);
     }
@@ -159,8 +182,8 @@ impl<'a> Rule<'a> {
         let mean = |lane| window.cost.lane(lane) / window.steps as f64 - case.rest_cost;
         let costs = [mean(lane), mean(lane | usize::from(self.paired))];
         let mut stretch = Stretch { costs, poisoned: window.poison.lane(lane).is_nan(), ..Stretch::default() };
-        for (&(index, _), ends) in window.resting.iter().zip(&window.errors) {
-            let [low, high] = ends.map(|end| end.lane(lane) / self.scales[index]);
+        for (&(index, _), errors) in window.resting.iter().zip(&window.errors) {
+            let [low, high] = errors.ends(lane).map(|end| end / self.scales[index]);
             let distance = high.max(-low);
             let excess = distance / if case.nominal || self.paired { SETTLED } else { self.leeway[index] };
             stretch.distance = stretch.distance.max(distance);

@@ -1,13 +1,13 @@
 //! Runs cases, and says of each whether it settles and keeps its limits.
 
-use costate_autodiff::{LANES, Lanes, Number, Pack, vectorised};
+use costate_autodiff::{LANES, Lanes, Number, Pack, Simd, vectorised};
 use costate_controllers::closed_loop::{Block, ClosedLoop, Conditions, Noise, packed};
 use costate_controllers::design::Design;
 use costate_plants::Interval;
 use rayon::prelude::*;
 
 use crate::cases::{Case, Ranges, starts_of};
-use crate::settling::{Rule, Stretch, Window};
+use crate::settling::{Extremes, Rule, Stretch, Window};
 use crate::verdict::{Approach, Fault};
 
 type Doubles = Lanes<f64>;
@@ -114,11 +114,11 @@ impl<'a> Trial<'a> {
         let mut window = Window::new(problem);
         for end in rule.checkpoints() {
             window.clear();
-            vectorised!(_ => while block.steps() < end {
+            vectorised!(simd => while block.steps() < end {
                 block.step();
-                window.observe(&block, &rest, rule.paired);
+                window.observe(simd, &block, &rest, rule.paired);
                 if self.depth == Depth::Full {
-                    tally.observe(&mut block, problem.horizon, self.knows_rest);
+                    tally.observe(simd, &mut block, problem.horizon, self.knows_rest);
                 }
             });
             for (index, (history, case)) in histories.iter_mut().zip(cases).enumerate() {
@@ -169,7 +169,7 @@ impl<'a> Trial<'a> {
 /// What is kept over the whole of a block's runs.
 struct Tally {
     /// The least and the greatest of each limited value, each command, and each command's change.
-    extremes: Vec<[Doubles; 2]>,
+    extremes: Vec<Extremes>,
     cost: Doubles,
     novel_steps: Doubles,
     novelty: Doubles,
@@ -177,31 +177,34 @@ struct Tally {
 
 impl Tally {
     fn new(limits: usize) -> Self {
-        let (empty, zero) = ([f64::INFINITY, f64::NEG_INFINITY].map(Lanes::splat), Lanes::default());
-        Self { extremes: vec![empty; limits], cost: zero, novel_steps: zero, novelty: zero }
+        let zero = Lanes::default();
+        Self { extremes: vec![Extremes::EMPTY; limits], cost: zero, novel_steps: zero, novelty: zero }
     }
 
     #[inline(always)]
-    fn observe(&mut self, block: &mut Block<'_>, horizon: usize, knows_rest: bool) {
+    fn observe<S: Simd>(&mut self, simd: S, block: &mut Block<'_>, horizon: usize, knows_rest: bool) {
         let (limited, rest) = self.extremes.split_at_mut(block.limited().len());
         let (commands, changes) = rest.split_at_mut(block.command().len());
-        widen(limited, block.limited());
-        widen(commands, block.command());
+        widen(simd, limited, block.limited());
+        widen(simd, commands, block.command());
         if knows_rest || block.steps() > 1 {
-            widen(changes, block.signals().change);
+            widen(simd, changes, block.signals().change);
         }
         if block.steps() <= horizon {
             let (zero, novelty) = (Lanes::default(), block.novelty());
-            self.novel_steps = zero.if_less(novelty, self.novel_steps + 1.0, self.novel_steps);
-            self.novelty = self.novelty.max(novelty);
+            self.novel_steps = self.novel_steps + zero.if_less(novelty, Lanes::splat(1.0), zero);
+            for part in 0..Doubles::parts::<S>() {
+                self.novelty.store(part, self.novelty.load(simd, part).max(novelty.load(simd, part)));
+            }
             self.cost = block.total_cost();
         }
     }
 
     fn reached(&self, lane: usize, controls: usize, dt: f64) -> Vec<Interval> {
-        let range = |(index, [low, high]): (usize, &[Doubles; 2])| {
+        let range = |(index, extremes): (usize, &Extremes)| {
             let unit = if index + controls < self.extremes.len() { 1.0 } else { dt };
-            Interval::new(low.lane(lane) / unit, high.lane(lane) / unit)
+            let [low, high] = extremes.ends(lane);
+            Interval::new(low / unit, high / unit)
         };
         self.extremes.iter().enumerate().map(range).collect()
     }
@@ -209,9 +212,12 @@ impl Tally {
 
 /// A value that is not a number counts as infinite.
 #[inline(always)]
-fn widen(extremes: &mut [[Doubles; 2]], values: &[Doubles]) {
-    for ([low, high], value) in extremes.iter_mut().zip(values) {
-        *low = low.min(value.finite_or(Lanes::splat(f64::NEG_INFINITY)));
-        *high = high.max(value.finite_or(Lanes::splat(f64::INFINITY)));
+fn widen<S: Simd>(simd: S, extremes: &mut [Extremes], values: &[Doubles]) {
+    for (extremes, value) in extremes.iter_mut().zip(values) {
+        for part in 0..Doubles::parts::<S>() {
+            let value = value.load(simd, part);
+            let infinity = value.constant(f64::INFINITY);
+            extremes.widen(simd, part, [value.finite_or(-infinity), value.finite_or(infinity)]);
+        }
     }
 }

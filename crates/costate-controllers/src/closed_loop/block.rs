@@ -1,7 +1,7 @@
 //! Sixteen runs, step by step, without allocating.
 
 use costate_autodiff::random::{self, Stream};
-use costate_autodiff::{LANES, Lanes, Machine, Number, vectorised};
+use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, vectorised};
 use costate_plants::Signals;
 
 use super::{ClosedLoop, Conditions, Noise, Start, packed};
@@ -26,6 +26,8 @@ pub struct Block<'a> {
     /// Per control, a ring of the commands that have yet to act.
     in_flight: Vec<Vec<Lanes<f64>>>,
     steps: usize,
+    /// Whether the step under way has the references and parameters of the one before.
+    steady: bool,
     /// What the discount leaves of the next step's cost.
     weight: f64,
     total_cost: Lanes<f64>,
@@ -49,6 +51,7 @@ impl ClosedLoop {
             command: Vec::new(),
             in_flight: Vec::new(),
             steps: 0,
+            steady: false,
             weight: 1.0,
             total_cost: Lanes::default(),
         };
@@ -105,7 +108,11 @@ impl Block<'_> {
         // The controls stay those of the step just ended, which is what sensors read.
         let signals = &mut self.plant.inputs_mut()[..shape.inputs()];
         signals[..shape.states].copy_from_slice(&self.state);
-        signals[shape.states + shape.controls..][..shape.references].copy_from_slice(&self.reference);
+        let reference = &mut signals[shape.states + shape.controls..][..shape.references];
+        self.steady = self.steps > 0 && *reference == self.reference;
+        if !self.steady {
+            reference.copy_from_slice(&self.reference);
+        }
         let exact = match &mut self.sensors {
             Some(sensors) => sensors.run(&[signals]),
             None => &self.state,
@@ -130,7 +137,7 @@ impl Block<'_> {
             // Rounding to single precision must not reach one.
             *component = self.dice.draw(|rng| random::uniform(rng, 0.0, 1.0 - f64::from(f32::EPSILON))).cast();
         }
-        self.memory.copy_from_slice(&self.law.rerun()[self.command.len()..]);
+        self.memory.copy_from_slice(&run(&mut self.law, self.steady)[self.command.len()..]);
     }
 
     #[inline(always)]
@@ -149,7 +156,7 @@ impl Block<'_> {
         if self.conditions.noise != Noise::Off {
             inputs[shape.inputs()..].iter_mut().for_each(|normal| *normal = self.dice.normal());
         }
-        let (state, rest) = self.plant.rerun().split_at(shape.states);
+        let (state, rest) = run(&mut self.plant, self.steady).split_at(shape.states);
         self.state.copy_from_slice(state);
         self.reference.copy_from_slice(&rest[..shape.references]);
         self.total_cost = self.total_cost + rest[shape.references] * self.weight;
@@ -203,6 +210,11 @@ impl Block<'_> {
     pub fn novelty(&self) -> Lanes<f64> {
         self.plant.outputs()[self.plant.outputs().len() - 1]
     }
+}
+
+#[inline(always)]
+fn run<P: Pack>(machine: &mut Machine<P>, steady: bool) -> &[P] {
+    if steady { machine.resume() } else { machine.rerun() }
 }
 
 /// A block's random numbers.

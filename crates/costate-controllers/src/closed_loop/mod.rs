@@ -120,7 +120,7 @@ impl ClosedLoop {
         check_fit(problem, controller)?;
         let (shape, cost, limits) = (problem.shape(), problem.cost(), problem.all_limits());
         let compile = |noise: Option<&Tape>, tapes: Vec<&Tape>| {
-            Machine::new(&Tape::trace(shape.inputs() + noise.map_or(0, |_| shape.states), |graph, inputs| {
+            let tape = Tape::trace(shape.inputs() + noise.map_or(0, |_| shape.states), |graph, inputs| {
                 let (at, draws) = (shape.split(&inputs[..shape.inputs()]), &inputs[shape.inputs()..]);
                 let fold = |(p, &input): (&Parameter, _)| if varies(p) { input } else { graph.constant(p.value) };
                 let parameter: Vec<_> = problem.parameters.iter().zip(at.parameter).map(fold).collect();
@@ -130,8 +130,12 @@ impl ClosedLoop {
                     *next = std.mul_add(draw, *next);
                 }
                 outputs
-            }))
+            });
+            // The references and the parameters.
+            Machine::holding(&tape, shape.states + shape.controls..shape.inputs() - shape.controls)
         };
+        let seen = controller.measurements.len();
+        let law = |tape| Machine::holding(tape, seen..seen + shape.references);
         let familiar = shape.trace(|graph, _| vec![graph.constant(0.0)]);
         let watched = limits.iter().map(|limit| &limit.value).chain([problem.novelty.as_ref().unwrap_or(&familiar)]);
         let sensors: Vec<_> = problem.measurements.iter().map(|sensor| &sensor.value).collect();
@@ -145,8 +149,8 @@ impl ClosedLoop {
             process_noise: problem.noise.is_some(),
             sensors: (!sensors.is_empty()).then(|| compile(None, sensors)),
             inputs: inputs.map(|(index, port)| (own_noise(index), port.range.scale())).collect(),
-            law: Machine::new(&controller.step),
-            sampler: controller.randomised.as_ref().map(|randomised| Machine::new(&randomised.sample)),
+            law: law(&controller.step),
+            sampler: controller.randomised.as_ref().map(|randomised| law(&randomised.sample)),
             learnt: controller.memory.iter().map(|cell| cell.learnt).collect(),
         })
     }

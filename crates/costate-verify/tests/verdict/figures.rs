@@ -69,7 +69,7 @@ fn the_optimiser_finds_the_optima_of_quadratic_programmes() {
         optimum(&steering, &smooth, [1.0, 0.5]),
         optimum(lift, &soft, [0.2, 0.3]),
     ];
-    assert!(found[0].states.iter().all(|state| state[1].abs() < 1.002));
+    assert!(found[0].states[1].iter().all(|speed| speed.abs() < 1.002));
     let costs = found.map(|found| [found.before, found.after, found.doubt]);
     for ([before, after, doubt], best) in costs.into_iter().zip([580.63, 42.992, 105.31]) {
         assert!(before > 1.1 * best && (after / best - 1.0).abs() < 2e-3 && doubt < 1e-3 * best, "{costs:?}");

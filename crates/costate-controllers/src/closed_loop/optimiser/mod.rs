@@ -9,7 +9,7 @@ use descent::{Descent, Path};
 use stage::Stage;
 use sweep::Sweep;
 
-use super::{ClosedLoop, Conditions, Noise, Start, discounted_steps, unpacked};
+use super::{ClosedLoop, Conditions, Noise, Start, discounted_steps};
 use crate::design::Design;
 
 type Doubles = Lanes<f64>;
@@ -37,7 +37,7 @@ pub struct Optimised {
     pub after: f64,
     /// Roughly how far `after` may still be above the optimum: small if the search converged.
     pub doubt: f64,
-    /// The states of the best run, from the start to the end of the horizon.
+    /// Per state, its values in the best run from the start to the end of the horizon.
     pub states: Vec<Vec<f64>>,
 }
 
@@ -97,7 +97,7 @@ impl<'a> Optimiser<'a> {
             let (before, found) = (before.lane(lane), descent.best.cost.lane(lane));
             let (after, path) = if found < before { (found, &descent.best) } else { (before, &own) };
             let own_states = self.stage.controls..self.stage.controls + self.design.problem().states.len();
-            let states = path.rows.chunks(width).map(|row| unpacked(&row[own_states.clone()], lane)).collect();
+            let states = own_states.map(|at| path.rows.chunks(width).map(|row| row[at].lane(lane)).collect()).collect();
             Optimised { before, after, doubt: expected.lane(lane).max(found - before), states }
         };
         (0..starts.len()).map(result).collect()
