@@ -41,21 +41,16 @@ pub(super) enum Opcode {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Instruction {
+    pub opcode: Opcode,
     pub result: u32,
     pub operands: [u32; 4],
-}
-
-/// Neighbouring instructions of one kind, which the interpreter tells apart only once.
-#[derive(Clone, Debug)]
-pub(super) struct Batch {
-    pub opcode: Opcode,
-    pub instructions: Vec<Instruction>,
 }
 
 /// The slots that a layer reads, and for each row in use, the slot that it goes to.
 #[derive(Clone, Debug)]
 pub(super) struct DenseCall {
     pub layer: usize,
+    /// How many the layer has, which it would take a division to find.
     pub rows: usize,
     pub arguments: Vec<u32>,
     pub results: Vec<(usize, u32)>,
@@ -64,24 +59,12 @@ pub(super) struct DenseCall {
 /// The slots hold the inputs, then the outputs, then constants and values on their way.
 #[derive(Debug, Default)]
 pub(super) struct Code {
-    pub batches: Vec<Batch>,
-    /// How many batches, from the first, depend on held inputs alone.
+    pub instructions: Vec<Instruction>,
+    /// How many instructions, from the first, depend on held inputs alone.
     pub held: usize,
     pub calls: Vec<DenseCall>,
     pub constants: Vec<(u32, f64)>,
     pub slots: u32,
-}
-
-impl Code {
-    fn push(&mut self, varies: bool, opcode: Opcode, instruction: Instruction) {
-        match self.batches[if varies { self.held } else { 0 }..].last_mut() {
-            Some(batch) if batch.opcode == opcode => batch.instructions.push(instruction),
-            _ => self.batches.push(Batch { opcode, instructions: vec![instruction] }),
-        }
-        if !varies {
-            self.held = self.batches.len();
-        }
-    }
 }
 
 /// A node to compute, after fusing.
@@ -115,7 +98,7 @@ pub(super) fn compile(tape: &Tape, held: Range<usize>) -> Code {
     for (slot, output) in (tape.inputs() as u32..).zip(tape.outputs()) {
         match place[output.index()] {
             UNPLACED => place[output.index()] = slot,
-            from => copies.push(Instruction { result: slot, operands: [from, 0, 0, 0] }),
+            from => copies.push(Instruction { opcode: Opcode::Copy, result: slot, operands: [from, 0, 0, 0] }),
         }
     }
 
@@ -155,9 +138,10 @@ pub(super) fn compile(tape: &Tape, held: Range<usize>) -> Code {
                 operands[1] = array;
             }
         }
-        code.push(varies[id], opcode, Instruction { result, operands });
+        code.instructions.push(Instruction { opcode, result, operands });
+        code.held += usize::from(!varies[id]);
     }
-    copies.into_iter().for_each(|copy| code.push(true, Opcode::Copy, copy));
+    code.instructions.extend(copies);
     code
 }
 

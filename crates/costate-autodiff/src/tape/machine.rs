@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Tape;
-use super::compile::{Batch, Code, DenseCall, Instruction, Opcode, compile};
+use super::compile::{Code, DenseCall, Instruction, Opcode, compile};
 use crate::network::{Matrix, product};
 use crate::{Activation, Layer, Number, Pack, Real, Simd};
 
@@ -103,18 +103,19 @@ impl<P: Pack> Machine<P> {
         let Program { code, layers, arrays } = &*self.program;
         let Some(mask) = self.slots.len().checked_sub(1) else { return };
         let slots = &mut self.slots[..=mask];
-        let first = if std::mem::take(&mut self.stale) { 0 } else { code.held };
-        for Batch { opcode, instructions } in &code.batches[first..] {
+        let mut left = &code.instructions[if std::mem::take(&mut self.stale) { 0 } else { code.held }..];
+        while let Some(&Instruction { opcode, operands, .. }) = left.first() {
+            // Neighbours of one kind share a loop, because a jump through the table is often mispredicted.
             macro_rules! compute {
                 (|$($name:ident $position:literal),* $(; $number:ident)?| $value:expr) => {
-                    for &Instruction { result, operands } in instructions {
+                    while let [Instruction { opcode: next, result, operands }, rest @ ..] = left && *next == opcode {
                         $(let $number = operands[1] as usize;)?
                         let mut computed = P::default();
                         for part in 0..P::parts::<S>() {
                             $(let $name = slots[operands[$position] as usize & mask].load(simd, part);)*
                             computed.store(part, $value);
                         }
-                        slots[result as usize & mask] = computed;
+                        (slots[*result as usize & mask], left) = (computed, rest);
                     }
                 };
             }
@@ -144,10 +145,9 @@ impl<P: Pack> Machine<P> {
                 Opcode::IfLess => compute!(|a 0, b 1, c 2, d 3| a.if_less(b, c, d)),
                 Opcode::LookUp => compute!(|a 0; array| a.look_up(&arrays[array])),
                 Opcode::Dense => {
-                    for instruction in instructions {
-                        let call = &code.calls[instruction.operands[0] as usize];
-                        run_layer(simd, call, &layers[call.layer], slots, &mut self.sums);
-                    }
+                    let call = &code.calls[operands[0] as usize];
+                    run_layer(simd, call, &layers[call.layer], slots, &mut self.sums);
+                    left = &left[1..];
                 }
             }
         }
