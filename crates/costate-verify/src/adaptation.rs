@@ -10,8 +10,8 @@ use serde::Serialize;
 use crate::cases::{Ranges, starts_of};
 use crate::margins::physical_parameters;
 use crate::mean_and_error;
+use crate::numerals::short;
 use crate::trial::Trial;
-use crate::words::short;
 
 const MOST_PLANTS: usize = 3;
 /// The changes that are considered, from the largest down.

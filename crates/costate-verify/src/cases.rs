@@ -101,9 +101,8 @@ impl<'a> Ranges<'a> {
 
     /// Every corner of the ranges. If those are too many: every corner of the parameters, with the others at random.
     pub fn corners(&self) -> Vec<Case> {
-        let count = self.count_corners(self.axes().len()).min(MOST_CORNERS);
-        let count = count.max(self.parameter_corners().saturating_mul(4).min(MOST_PARAMETER_CORNERS));
-        let count = count.min(self.count_corners(self.axes().len()));
+        let most = self.parameter_corners().saturating_mul(4).clamp(MOST_CORNERS, MOST_PARAMETER_CORNERS);
+        let count = self.count_corners(self.axes().len()).min(most);
         (0..count).into_par_iter().map(|index| self.corner(Purpose::Corner, index, count)).collect()
     }
 

@@ -4,16 +4,17 @@ use costate_autodiff::Number;
 use costate_controllers::Controller;
 use costate_controllers::closed_loop::{ClosedLoop, Mismatch};
 use costate_controllers::design::Design;
-use costate_plants::{Interval, Objective, Problem};
+use costate_plants::{Interval, Problem};
 
-use crate::cases::{Case, Ranges, starts_of};
+use crate::cases::{Case, Ranges};
 use crate::near_rest::NearRest;
+use crate::performance::Figures;
 use crate::search::{Findings, Search};
 use crate::set_points::SetPoints;
 use crate::settling::SETTLED;
 use crate::trial::{Outcome, Trial};
 use crate::verdict::{Approach, Evidence, Failure, Named, Optimum, OutsideData, Starts, Verdict};
-use crate::{divergence, margins, mean_and_error, never_rests, performance, recover};
+use crate::{margins, mean_and_error, never_rests, performance, recover};
 
 /// The fewest fresh starts that a verdict rests on.
 const FEWEST_STARTS: usize = 1_024;
@@ -58,33 +59,17 @@ pub fn check(design: &Design, controller: &Controller, settings: &Settings) -> R
     let hopeful = sound && found.is_clean();
 
     let lqr = settings.baseline.clone().or_else(|| performance::lqr(design));
-    let lqr_loop = lqr.as_ref().map(|lqr| ClosedLoop::new(problem, design.sampled(), lqr)).transpose()?;
-    let fresh = &found.runs[..found.fresh];
-    let (mut climbed, mut margins, mut comparison, mut tracking, mut kl_rate, mut lqr_kl_rate) = Default::default();
+    let (mut climbed, mut margins) = Default::default();
     let mut optimum = Optimum::Skipped { reason: "the controller failed" };
-    rayon::scope(|scope| {
+    let Figures { comparison, tracking, kl_rate, lqr_kl_rate } = rayon::scope(|scope| {
         if hopeful {
-            scope.spawn(|_| optimum = performance::optimum(&trial, &ranges));
-            scope.spawn(|_| margins = margins::margins(&trial, &ranges, controller).ok());
+            // The ascent is the longest piece that cannot be shared out, so it is the first to be taken up.
             scope.spawn(|_| climbed = search.ascend(&derivatives, &found));
+            scope.spawn(|_| margins = margins::margins(&trial, &ranges, controller).ok());
+            scope.spawn(|_| optimum = performance::optimum(&trial, &ranges));
         }
-        tracking = performance::tracking(&trial, lqr_loop.as_ref(), fresh);
-        if let Objective::Ideal(ideal) = &problem.objective {
-            let starts = starts_of(fresh.iter().map(|(case, _)| case));
-            let rate = |system, controller: &Controller| {
-                Some(divergence::rate(
-                    (design, ideal),
-                    (system, controller.randomised.as_ref()?),
-                    &starts,
-                    &trial.conditions,
-                ))
-            };
-            kl_rate = rate(&system, controller);
-            lqr_kl_rate = lqr_loop.as_ref().zip(lqr.as_ref()).and_then(|(system, lqr)| rate(system, lqr));
-        } else {
-            comparison = lqr_loop.as_ref().map(|lqr| performance::compare(&trial, lqr, fresh));
-        }
-    });
+        Figures::new(&trial, controller, lqr.as_ref(), &found.runs[..found.fresh])
+    })?;
     found.extend(climbed);
     let recoverable =
         if sound && !found.is_clean() { recover::suggest(&search, &derivatives, &found, count) } else { Vec::new() };

@@ -1,4 +1,6 @@
 //! The Kullback-Leibler rate of a closed loop from its ideal.
+//!
+//! It shares no code with the trainer's densities, so that a mistake in those shows here.
 
 use costate_autodiff::{Graph, LANES, Lanes, Machine, Number, Pack, Tape, Var, random};
 use costate_controllers::Randomised;

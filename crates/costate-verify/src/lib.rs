@@ -37,6 +37,7 @@ mod check;
 mod divergence;
 mod margins;
 mod near_rest;
+mod numerals;
 mod performance;
 mod recover;
 mod search;
@@ -45,6 +46,7 @@ mod settling;
 mod stability;
 mod trial;
 mod verdict;
+mod window;
 mod words;
 
 pub use adaptation::{Adaptation, Retrain, adaptation};
@@ -53,8 +55,9 @@ use costate_controllers::Controller;
 pub use costate_controllers::closed_loop::Mismatch;
 use costate_controllers::design::Design;
 use costate_plants::Problem;
+pub use numerals::{assignments, factors, mean_cost, percent, range, short};
 pub use verdict::*;
-pub use words::{CAVEAT, assignments, factors, mean_cost, percent, range, short};
+pub use words::CAVEAT;
 
 /// The mean of independent samples, and its standard error.
 fn mean_and_error(samples: &[f64]) -> (f64, f64) {

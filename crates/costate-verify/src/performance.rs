@@ -1,7 +1,7 @@
 //! How good a controller is, beside the clipped LQR and beside the optimum.
 
 use costate_autodiff::LANES;
-use costate_controllers::closed_loop::{ClosedLoop, Optimiser, discounted_steps};
+use costate_controllers::closed_loop::{ClosedLoop, Mismatch, Optimiser, discounted_steps};
 use costate_controllers::design::Design;
 use costate_controllers::{Controller, observer};
 use costate_plants::Objective;
@@ -9,8 +9,8 @@ use costate_plants::Objective;
 use crate::cases::{Case, Ranges, starts_of};
 use crate::set_points::SetPoints;
 use crate::trial::{Outcome, Trial};
-use crate::verdict::{Comparison, Named, Optimum, Tracking};
-use crate::{mean_and_error, never_rests};
+use crate::verdict::{Comparison, Estimate, Named, Optimum, Tracking};
+use crate::{divergence, mean_and_error, never_rests};
 
 /// Fresh starts from which the LQR is run, and from which the tracking error is measured.
 const COMPARED: usize = 128;
@@ -22,7 +22,39 @@ pub fn lqr(design: &Design) -> Option<Controller> {
     comparable.then(|| observer::attach(design, design.linear()).ok()).flatten()
 }
 
-pub fn compare(trial: &Trial<'_>, lqr: &ClosedLoop, fresh: &[(Case, Outcome)]) -> Comparison {
+/// How the controller does from the fresh starts, beside the LQR or whatever stands in for it.
+pub struct Figures {
+    pub comparison: Option<Comparison>,
+    pub tracking: Vec<Named<Tracking>>,
+    pub kl_rate: Option<Estimate>,
+    pub lqr_kl_rate: Option<Estimate>,
+}
+
+impl Figures {
+    pub fn new(
+        trial: &Trial<'_>,
+        controller: &Controller,
+        lqr: Option<&Controller>,
+        fresh: &[(Case, Outcome)],
+    ) -> Result<Self, Mismatch> {
+        let (design, problem) = (trial.design, trial.design.problem());
+        let lqr_loop = lqr.map(|lqr| ClosedLoop::new(problem, design.sampled(), lqr)).transpose()?;
+        let tracking = tracking(trial, lqr_loop.as_ref(), fresh);
+        let Objective::Ideal(ideal) = &problem.objective else {
+            let comparison = lqr_loop.map(|lqr| compare(trial, &lqr, fresh));
+            return Ok(Self { comparison, tracking, kl_rate: None, lqr_kl_rate: None });
+        };
+        let starts = starts_of(fresh.iter().map(|(case, _)| case));
+        let rate = |(system, controller): (&ClosedLoop, &Controller)| {
+            let randomised = controller.randomised.as_ref()?;
+            Some(divergence::rate((design, ideal), (system, randomised), &starts, &trial.conditions))
+        };
+        let (kl_rate, lqr_kl_rate) = (rate((trial.system, controller)), lqr_loop.as_ref().zip(lqr).and_then(rate));
+        Ok(Self { comparison: None, tracking, kl_rate, lqr_kl_rate })
+    }
+}
+
+fn compare(trial: &Trial<'_>, lqr: &ClosedLoop, fresh: &[(Case, Outcome)]) -> Comparison {
     let fresh = &fresh[..COMPARED.min(fresh.len())];
     let cases: Vec<Case> = fresh.iter().map(|(case, _)| Case { thorough: false, ..case.clone() }).collect();
     let outcomes = Trial { system: lqr, knows_rest: true, ..trial.clone() }.run(&cases);
@@ -36,7 +68,7 @@ pub fn compare(trial: &Trial<'_>, lqr: &ClosedLoop, fresh: &[(Case, Outcome)]) -
     }
 }
 
-pub fn tracking(trial: &Trial<'_>, lqr: Option<&ClosedLoop>, fresh: &[(Case, Outcome)]) -> Vec<Named<Tracking>> {
+fn tracking(trial: &Trial<'_>, lqr: Option<&ClosedLoop>, fresh: &[(Case, Outcome)]) -> Vec<Named<Tracking>> {
     let problem = trial.design.problem();
     if !never_rests(trial.design) {
         return Vec::new();

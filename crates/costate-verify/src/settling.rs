@@ -6,16 +6,13 @@
 
 use std::f64::consts::FRAC_PI_4;
 
-use costate_autodiff::{LANES, Lanes, Number, Pack, Simd, Wide};
-use costate_controllers::closed_loop::Block;
+use costate_autodiff::Number;
 use costate_controllers::design::Design;
-use costate_plants::Problem;
 
 use crate::cases::Case;
 use crate::verdict::Fault;
+use crate::window::Window;
 use crate::{never_rests, roams};
-
-type Doubles = Lanes<f64>;
 
 /// In scales: how near a settled run stays, how near it must be to end early, and how little it moves at a standstill.
 pub const SETTLED: f64 = 1e-2;
@@ -28,79 +25,9 @@ const LOST: f64 = 1e6;
 const CYCLE_COST: f64 = 1e-2;
 /// A run that is half a scale off costs about this share.
 const ASTRAY_COST: f64 = 0.25;
-
-/// The least and the greatest value so far, in each of sixteen runs.
-#[derive(Clone, Copy)]
-pub struct Extremes([Doubles; 2]);
-
-impl Extremes {
-    pub const EMPTY: Self = Self([Lanes([f64::INFINITY; LANES]), Lanes([f64::NEG_INFINITY; LANES])]);
-
-    /// In registers, because the plain loops of [`Lanes`] compile to masked stores here, which are slow.
-    #[inline(always)]
-    pub fn widen<S: Simd>(&mut self, simd: S, part: usize, [down_to, up_to]: [Wide<f64, S>; 2]) {
-        let [low, high] = &mut self.0;
-        low.store(part, low.load(simd, part).min(down_to));
-        high.store(part, high.load(simd, part).max(up_to));
-    }
-
-    pub fn ends(&self, lane: usize) -> [f64; 2] {
-        self.0.each_ref().map(|end| end.lane(lane))
-    }
-}
-
-/// Follows sixteen runs through one window.
-pub struct Window {
-    /// The states that must rest, and whether each is an angle.
-    resting: Vec<(usize, bool)>,
-    /// The least and the greatest error of each.
-    errors: Vec<Extremes>,
-    cost: Doubles,
-    /// Zero, until a state or the cost is not a number.
-    poison: Doubles,
-    steps: usize,
-}
-
-impl Window {
-    pub fn new(problem: &Problem) -> Self {
-        let resting = problem.states.iter().enumerate().filter(|(_, state)| !state.free);
-        let resting: Vec<_> = resting.map(|(index, state)| (index, state.angle)).collect();
-        let zero = Lanes::default();
-        Self { errors: vec![Extremes::EMPTY; resting.len()], resting, cost: zero, poison: zero, steps: 0 }
-    }
-
-    pub fn clear(&mut self) {
-        self.errors.fill(Extremes::EMPTY);
-        (self.cost, self.steps) = (Lanes::default(), 0);
-    }
-
-    #[inline(always)]
-    pub fn observe<S: Simd>(&mut self, simd: S, block: &Block<'_>, rest: &[Doubles], paired: bool) {
-        let mut sum = block.cost();
-        for (&(index, angle), extremes) in self.resting.iter().zip(&mut self.errors) {
-            let state = block.state[index];
-            // A twin that is lost leaves its run to be measured from rest.
-            let goal =
-                if paired { Lanes::from_fn(|lane| state.0[lane ^ 1]).finite_or(rest[index]) } else { rest[index] };
-            for part in 0..Doubles::parts::<S>() {
-                let error = state.load(simd, part) - goal.load(simd, part);
-                extremes.widen(simd, part, [if angle { error.wrap() } else { error }; 2]);
-            }
-            sum = sum + state;
-        }
-        (self.cost, self.poison, self.steps) = (self.cost + block.cost(), self.poison + sum * 0.0, self.steps + 1);
-    }
-
-    /// Each state's present distance from rest; zero for a free one.
-    pub fn offsets(&self, block: &Block<'_>, rest: &[Doubles], lane: usize) -> Vec<f64> {
-        let mut offsets = vec![0.0; rest.len()];
-        for &(index, angle) in &self.resting {
-            let error = block.state[index].lane(lane) - rest[index].lane(lane);
-            offsets[index] = if angle { error.wrap() } else { error };
-        }
-        offsets
-    }
-}
+/// A run that has not settled is closing in, or running away, if its second half changes its distance by these factors.
+const CLOSING: f64 = 0.8;
+const LEAVING: f64 = 1.5;
 
 /// One run in one window. Distances are in scales, and the largest over the states.
 #[derive(Clone, Copy, Debug, Default)]
@@ -179,11 +106,11 @@ impl<'a> Rule<'a> {
     }
 
     pub fn summarise(&self, window: &Window, lane: usize, case: &Case) -> Stretch {
-        let mean = |lane| window.cost.lane(lane) / window.steps as f64 - case.rest_cost;
+        let mean = |lane| window.mean_cost(lane) - case.rest_cost;
         let costs = [mean(lane), mean(lane | usize::from(self.paired))];
-        let mut stretch = Stretch { costs, poisoned: window.poison.lane(lane).is_nan(), ..Stretch::default() };
-        for (&(index, _), errors) in window.resting.iter().zip(&window.errors) {
-            let [low, high] = errors.ends(lane).map(|end| end / self.scales[index]);
+        let mut stretch = Stretch { costs, poisoned: window.is_poisoned(lane), ..Stretch::default() };
+        for (index, errors) in window.errors(lane) {
+            let [low, high] = errors.map(|end| end / self.scales[index]);
             let distance = high.max(-low);
             let excess = distance / if case.nominal || self.paired { SETTLED } else { self.leeway[index] };
             stretch.distance = stretch.distance.max(distance);
@@ -233,9 +160,9 @@ impl<'a> Rule<'a> {
             Some(Fault::Remembers { state, distance })
         } else if self.paired {
             (lively && should_meet && cost > CYCLE_COST).then_some(moving)
-        } else if last.distance < 0.8 * middle.distance {
+        } else if last.distance < CLOSING * middle.distance {
             Some(Fault::Slow { state, distance })
-        } else if last.distance > 1.5 * middle.distance.max(2.0) {
+        } else if last.distance > LEAVING * middle.distance.max(2.0) {
             Some(Fault::RunsAway { state })
         } else {
             Some(if lively { moving } else { Fault::Stuck { state, distance } })

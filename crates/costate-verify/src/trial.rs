@@ -7,8 +7,9 @@ use costate_plants::Interval;
 use rayon::prelude::*;
 
 use crate::cases::{Case, Ranges, starts_of};
-use crate::settling::{Extremes, Rule, Stretch, Window};
+use crate::settling::{Rule, Stretch};
 use crate::verdict::{Approach, Fault};
+use crate::window::{Extremes, Window};
 
 type Doubles = Lanes<f64>;
 

@@ -6,7 +6,7 @@ use costate_plants::Interval;
 use serde::Serialize;
 
 use crate::Adaptation;
-use crate::words::{range, short};
+use crate::numerals::{range, short};
 
 /// The verdict on a closed loop. Its `Display` is a summary for a person.
 #[derive(Clone, Debug, Serialize)]

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use costate_plants::Interval;
-
+use crate::numerals::{assignments, factors, mean_cost, percent, range, short};
 use crate::verdict::{Fault, Named, Optimum, Verdict};
 
 /// What a verdict that passes does, and does not, show.
@@ -14,49 +13,6 @@ pub const CAVEAT: &str =
 const MOST_NAMED: usize = 3;
 const MOST_VALUES: usize = 18;
 const MOST_LISTED: usize = 6;
-
-/// A number to four significant digits.
-pub fn short(value: f64) -> String {
-    rounded(value, 4)
-}
-
-fn rounded(value: f64, digits: usize) -> String {
-    let rounded = format!("{value:.*e}", digits - 1).parse().unwrap_or(value) + 0.0;
-    if rounded == 0.0 || (1e-4..1e7).contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:e}") }
-}
-
-/// An interval to four significant digits, or as many more as tell its ends apart.
-pub fn range(Interval { low, high }: Interval) -> String {
-    if high - low < 0.02 * low.abs() && low < high {
-        return format!("[{}, {}]", low as f32, high as f32);
-    }
-    format!("[{}, {}]", short(low), short(high))
-}
-
-/// A share in per cent, to two significant digits or to the nearest whole.
-pub fn percent(share: f64) -> String {
-    let decimals = (1.0 - (100.0 * share.abs()).log10().floor()).clamp(0.0, 3.0);
-    format!("{:.*} %", if share == 0.0 { 0 } else { decimals as usize }, 100.0 * share)
-}
-
-/// Factors as the range that they span.
-pub fn factors(Interval { low, high }: Interval) -> String {
-    format!("×{} to ×{high}", short((low * 100.0).round() / 100.0))
-}
-
-/// Values under their names, to five significant digits.
-pub fn assignments(values: &[Named<f64>]) -> String {
-    values.iter().map(assignment).collect::<Vec<_>>().join(", ")
-}
-
-fn assignment(Named { name, value }: &Named<f64>) -> String {
-    format!("`{name}` = {}", rounded(*value, 5))
-}
-
-/// A mean cost, which is infinite if a run was lost, and not a number if there were no runs.
-pub fn mean_cost(cost: f64) -> String {
-    if cost.is_finite() { short(cost) } else { (if cost.is_nan() { "none" } else { "fails" }).to_owned() }
-}
 
 fn listed(entries: impl ExactSizeIterator<Item = String>) -> String {
     let more = entries.len().saturating_sub(MOST_LISTED);

@@ -9,7 +9,7 @@ mod record;
 mod smooth;
 
 pub use block::Block;
-use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Tape};
+use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Tape, Var};
 use costate_plants::{Parameter, Problem, Sampled, Shape, Signals};
 pub use optimiser::{Optimised, Optimiser, TooLarge};
 use rayon::prelude::*;
@@ -122,8 +122,7 @@ impl ClosedLoop {
         let compile = |noise: Option<&Tape>, tapes: Vec<&Tape>| {
             let tape = Tape::trace(shape.inputs() + noise.map_or(0, |_| shape.states), |graph, inputs| {
                 let (at, draws) = (shape.split(&inputs[..shape.inputs()]), &inputs[shape.inputs()..]);
-                let fold = |(p, &input): (&Parameter, _)| if varies(p) { input } else { graph.constant(p.value) };
-                let parameter: Vec<_> = problem.parameters.iter().zip(at.parameter).map(fold).collect();
+                let parameter = folded(problem, at.parameter, &varies);
                 let call = |tape| graph.call(tape, &Signals { parameter: &parameter, ..at }.groups());
                 let mut outputs: Vec<_> = tapes.into_iter().flat_map(call).collect();
                 for ((next, std), &draw) in outputs.iter_mut().zip(noise.into_iter().flat_map(call)).zip(draws) {
@@ -198,6 +197,12 @@ pub fn unpacked<P: Pack>(packs: &[P], lane: usize) -> Vec<f64> {
 pub fn discounted_steps(problem: &Problem) -> f64 {
     let (steps, discount) = (problem.horizon as f64, problem.discount);
     if discount < 1.0 { (1.0 - discount.powf(steps)) / (1.0 - discount) } else { steps }
+}
+
+/// The parameters on a tape: the `given` input for each that varies, and its nominal value for the others.
+fn folded<'g>(problem: &Problem, given: &[Var<'g>], varies: impl Fn(&Parameter) -> bool) -> Vec<Var<'g>> {
+    let fold = |(own, &input): (&Parameter, &Var<'g>)| if varies(own) { input } else { input.constant(own.value) };
+    problem.parameters.iter().zip(given).map(fold).collect()
 }
 
 fn check_fit(problem: &Problem, controller: &Controller) -> Result<(), Mismatch> {

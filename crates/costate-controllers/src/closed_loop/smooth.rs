@@ -5,7 +5,7 @@ use std::ops::Range;
 use costate_autodiff::Tape;
 use costate_plants::{Problem, Sampled, Signals};
 
-use super::{Mismatch, Start, check_fit};
+use super::{Mismatch, Start, check_fit, folded};
 use crate::Controller;
 
 /// One step of a closed loop, without noise and in one precision throughout.
@@ -32,9 +32,7 @@ impl Smooth {
             let (state, mut past) = all.split_at(shape.states);
             let (cells, (reference, given)) = (&all[memory.clone()], all[memory.end..].split_at(shape.references));
             let past: Vec<_> = delays.iter().filter_map(|delay| past.split_off(..=*delay)).collect();
-            let parameters = problem.parameters.iter().zip(given);
-            let parameter: Vec<_> =
-                parameters.map(|(p, &at)| p.range.map_or(graph.constant(p.value), |_| at)).collect();
+            let parameter = folded(problem, given, |parameter| parameter.range.is_some());
 
             let acted: Vec<_> = past.iter().map(|past| past[past.len() - 1]).collect();
             let unchanged = vec![graph.constant(0.0); shape.controls];
