@@ -152,13 +152,17 @@ impl Trained {
     pub fn check(self) -> Result<Checked, Error> {
         let Self { design, controller, options: Options { seed, effort, .. }, .. } = &self;
         let baseline = controller.randomised.as_ref().and_then(|_| costate_fpd::linearised(design).ok());
-        let mut verdict =
-            costate_verify::check(design, controller, &Settings { seed: *seed, baseline, ..Settings::default() })?;
-        if let Some(frozen) = self.frozen.as_ref().filter(|_| verdict.passed()) {
-            // Half the effort comes close enough for a comparison.
-            let budget = automatic::Options { seed: *seed, effort: effort / 2.0 };
-            let retrain = |changed: &Design| automatic::train(changed, &budget, &mut |_| {}).controller;
-            verdict.adaptation = costate_verify::adaptation(design, [controller, frozen], &retrain, *seed)?;
+        let settings = Settings { seed: *seed, baseline, ..Settings::default() };
+        // Half the effort comes close enough for a comparison.
+        let budget = automatic::Options { seed: *seed, effort: effort / 2.0 };
+        let retrain = |changed: &Design| automatic::train(changed, &budget, &mut |_| {}).controller;
+        let adapt = |frozen| costate_verify::adaptation(design, [controller, frozen], &retrain, *seed);
+        // Retraining a small plant takes one thread, so it does not wait for the verdict.
+        let (adaptation, verdict) =
+            rayon::join(|| self.frozen.as_ref().map(adapt), || costate_verify::check(design, controller, &settings));
+        let mut verdict = verdict?;
+        if let Some(adaptation) = adaptation.filter(|_| verdict.passed()) {
+            verdict.adaptation = adaptation?;
         }
         Ok(Checked { trained: self, verdict })
     }
