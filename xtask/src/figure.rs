@@ -1,24 +1,20 @@
-//! Figures of one or more panels, as SVG.
+//! The papers' figures: panels with captions, legends and bars, all inside one SVG file. A report's charts leave
+//! those to their HTML page, and so cannot stand alone.
 
 use std::ops::Range;
 use std::path::Path;
 
 use anyhow::Result;
+use costate::report::chart::{BLUE, GREEN, ORANGE, RED, span};
+use costate_plants::significant;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
 const PANEL_SIZE: (u32, u32) = (420, 270);
 const CAPTION_HEIGHT: u32 = 30;
 const FONT: &str = "sans-serif";
-/// Okabe and Ito's colours, which readers with colour blindness can tell apart.
-const COLOURS: [RGBColor; 6] = [
-    RGBColor(0, 114, 178),
-    RGBColor(213, 94, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(230, 159, 0),
-    RGBColor(86, 180, 233),
-];
+/// The reports' colours, with two more of Okabe and Ito's.
+const COLOURS: [RGBColor; 6] = [BLUE, RED, GREEN, RGBColor(204, 121, 167), ORANGE, RGBColor(86, 180, 233)];
 
 /// How a series is drawn.
 #[derive(Clone, Copy, PartialEq)]
@@ -125,16 +121,9 @@ impl Panel {
     }
 }
 
-/// From the least to the greatest value, and never empty.
-fn span(values: impl Iterator<Item = f64>) -> Range<f64> {
-    let (low, high) =
-        values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
-    if low < high { low..high } else { low - 1.0..high + 1.0 }
-}
-
 /// A number to three significant digits.
 pub fn short(value: f64) -> String {
-    let rounded: f64 = format!("{value:.2e}").parse().unwrap_or(value);
+    let rounded = significant(value, 3);
     if rounded.abs() < 1e-12 { "0".into() } else { rounded.to_string() }
 }
 

@@ -1,7 +1,7 @@
 //! A finished controller: a program that the verdict, the saved file and every export share.
 
 use costate_autodiff::{Lanes, Machine, Pack, Tape};
-use costate_plants::Interval;
+use costate_plants::{Interval, Problem};
 use serde::{Deserialize, Serialize};
 
 /// A named input or output.
@@ -68,6 +68,20 @@ pub struct Controller {
 pub struct MalformedController;
 
 impl Controller {
+    /// The controller that sees a problem's states, and is not randomised.
+    pub(crate) fn on_states(problem: &Problem, memory: Vec<Cell>, step: Tape) -> Self {
+        let port = |name: &String, range| Port { name: name.clone(), range };
+        Self {
+            dt: problem.dt,
+            measurements: problem.states.iter().map(|state| port(&state.name, state.start)).collect(),
+            references: problem.references.iter().map(|reference| port(&reference.name, reference.range)).collect(),
+            controls: problem.controls.iter().map(|control| port(&control.name, control.limits)).collect(),
+            memory,
+            step,
+            randomised: None,
+        }
+    }
+
     /// Checks that the tapes fit the ports, as they must after reading a file.
     pub fn validate(&self) -> Result<(), MalformedController> {
         let (controls, memory) = (self.controls.len(), self.memory.len());

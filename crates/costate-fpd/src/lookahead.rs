@@ -1,6 +1,7 @@
 //! Critic targets and controller steps at given states, for any law and critic, in double precision.
 
 use costate_autodiff::{LANES, Lanes, Machine, Pack, Tape};
+use costate_controllers::closed_loop::unpacked;
 use costate_critics::target;
 use nalgebra::{DMatrix, DVector};
 
@@ -64,25 +65,22 @@ impl Lookahead {
             let shares = self.backup.direct.iter().zip(dual.run(&[&point, &gradient]));
             let costate: Vec<_> = shares.map(|(&direct, &through_law)| target::costate(direct, through_law)).collect();
             outlooks.extend((0..batch.len()).map(|lane| {
-                let law = Mixture::from_flat(self.controls, &one(law, lane));
+                let law = Mixture::from_flat(self.controls, &unpacked(law, lane));
                 let slopes = self.backup.moments.iter().zip(&law.components);
                 let slopes = slopes.map(|(moments, component)| Slopes::new(moments, lane, component)).collect();
-                Outlook { costate: one(&costate, lane), law, slopes }
+                Outlook { costate: unpacked(&costate, lane), law, slopes }
             }));
         }
         outlooks
     }
 }
 
-fn one(packs: &[Lanes<f64>], lane: usize) -> Vec<f64> {
-    packs.iter().map(|pack| pack.lane(lane)).collect()
-}
-
 impl Slopes {
     fn new(moments: &Moments<f64>, lane: usize, component: &Normal<f64>) -> Self {
         let size = component.mean.len();
-        let half = DMatrix::from_row_slice(size, size, &one(&moments.spread, lane)) * component.inverse_factor() * 0.5;
-        let (level, gradient) = (moments.level.lane(lane), one(&moments.slope, lane).into());
+        let half =
+            DMatrix::from_row_slice(size, size, &unpacked(&moments.spread, lane)) * component.inverse_factor() * 0.5;
+        let (level, gradient) = (moments.level.lane(lane), unpacked(&moments.slope, lane).into());
         Self { level, gradient, curvature: half.transpose() + half }
     }
 }

@@ -1,6 +1,6 @@
 //! The forward model: the plant's density, learned from recorded steps.
 
-use costate_autodiff::{Machine, Number, random};
+use costate_autodiff::{Number, random};
 use costate_plants::learned::{LearnedModel, Training, Transitions, VaryingNoise};
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
@@ -59,11 +59,7 @@ impl ForwardModel {
             &NoiseModel::Mixture(count) => {
                 let most = (steps.iter().len() / (10 * mean.states())).max(1);
                 require((1..=most).contains(&count), "the number of components", count as f64, format!("1 to {most}"))?;
-                let mut machine = Machine::<f64>::new(&mean.tape());
-                let residual = |[state, control, next]: [&[f64]; 3]| {
-                    DVector::from_column_slice(next) - DVector::from_column_slice(machine.run(&[state, control]))
-                };
-                let residuals: Vec<_> = steps.iter().map(residual).collect();
+                let residuals: Vec<_> = mean.residuals(steps).column_iter().map(|column| column.into_owned()).collect();
                 Noise::Constant(fit_mixture(&residuals, &full, count, training.seed)?)
             }
         };

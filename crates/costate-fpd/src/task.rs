@@ -103,8 +103,7 @@ impl Task {
 
     /// A demand clipped to the limits.
     pub(crate) fn clipped<N: Number>(&self, demand: &[N]) -> Vec<N> {
-        let clip = |(&u, limits): (&N, &Interval)| u.clamp(u.constant(limits.low), u.constant(limits.high));
-        demand.iter().zip(&self.limits).map(clip).collect()
+        demand.iter().zip(&self.limits).map(|(&demand, limits)| limits.clip(demand)).collect()
     }
 
     /// One step under a `demand` drawn from `law`: the next state, and a sample of the step's divergence

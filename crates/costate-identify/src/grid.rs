@@ -1,5 +1,7 @@
 //! Putting a log's rows on a grid of equal steps.
 
+use costate_plants::significant;
+
 use crate::log::{Log, LogError, LogFault, MAX_ROWS, Repairs};
 
 /// A step within this share of a whole number of sample times counts as that number.
@@ -30,7 +32,7 @@ impl Clock {
             spread(&mut time, tick, ticks.len());
         }
         let step = usual_step(&time).ok_or_else(still)?;
-        Ok(Self { time, step: format!("{step:.5e}").parse().unwrap_or(step) })
+        Ok(Self { time, step: significant(step, 6) })
     }
 
     /// Each row's place on a grid of steps `dt` that starts at the first row. Jitter is taken out.
@@ -125,13 +127,8 @@ pub(crate) fn sampled(places: &[f64], values: &[f64], length: usize) -> Vec<f64>
         let between = values[left] + (values[right] - values[left]) * behind / (behind + ahead);
         match distance {
             0.0 => values[nearest],
-            ..=0.5 => {
-                if between.is_finite() {
-                    between
-                } else {
-                    values[nearest]
-                }
-            }
+            ..=0.5 if between.is_finite() => between,
+            ..=0.5 => values[nearest],
             _ => f64::NAN,
         }
     };

@@ -29,7 +29,9 @@
 //! ```
 
 pub mod chapter;
+mod digits;
 mod integrator;
+mod interval;
 pub mod learned;
 mod local;
 mod plant;
@@ -41,11 +43,13 @@ pub mod symbolic;
 mod validate;
 mod variables;
 
+pub use digits::significant;
 pub use integrator::{Integrator, Method};
+pub use interval::Interval;
 pub use local::Local;
 pub use plant::{Plant, ProblemBuilder, Time};
 pub use problem::{Dynamics, Ideal, Limit, Measurement, Objective, Problem};
 pub use sampled::Sampled;
 pub use signals::{Shape, Signals};
-pub use validate::{MAX_HORIZON, MAX_OPERATIONS, MAX_SUBSTEPS, MAX_VARIABLES, ProblemError};
-pub use variables::{Control, Interval, Parameter, Reference, State};
+pub use validate::{MAX_COMPONENTS, MAX_HORIZON, MAX_OPERATIONS, MAX_SUBSTEPS, MAX_VARIABLES, ProblemError};
+pub use variables::{Control, Parameter, Reference, State};

@@ -103,11 +103,40 @@ impl Problem {
     }
 
     /// The inputs of its tapes at a point, with nominal parameters and commands that did not change.
-    pub fn point(&self, state: &[f64], control: &[f64], reference: &[f64]) -> Vec<f64> {
-        let parameter: Vec<f64> = self.parameters.iter().map(|parameter| parameter.value).collect();
-        Signals { state, control, reference, parameter: &parameter, change: &vec![0.0; control.len()] }
-            .groups()
-            .concat()
+    pub fn point<N: Number>(&self, state: &[N], control: &[N], reference: &[N]) -> Vec<N> {
+        self.point_with(state, control, reference, &[])
+    }
+
+    /// [`Problem::point`], with the parameters that [`Problem::parameter_values`] makes of `uncertain`.
+    pub fn point_with<N: Number>(&self, state: &[N], control: &[N], reference: &[N], uncertain: &[N]) -> Vec<N> {
+        let parameter = &self.parameter_values(state[0], uncertain);
+        let change = &vec![state[0].constant(0.0); control.len()];
+        Signals { state, control, reference, parameter, change }.groups().concat()
+    }
+
+    /// Every parameter as a number like `kind`. Those with a range take the values in `uncertain`, while they last.
+    pub fn parameter_values<N: Number>(&self, kind: N, uncertain: &[N]) -> Vec<N> {
+        let mut uncertain = uncertain.iter().copied();
+        let value = |own: &Parameter| own.range.and_then(|_| uncertain.next()).unwrap_or(kind.constant(own.value));
+        self.parameters.iter().map(value).collect()
+    }
+
+    /// The middle of each reference's range.
+    pub fn middle_references(&self) -> Vec<f64> {
+        self.references.iter().map(|reference| reference.range.middle()).collect()
+    }
+
+    /// The references as a controller was told them, with the middle of its range for any that is not finite.
+    pub fn finite_references<N: Number>(&self, told: &[N]) -> Vec<N> {
+        told.iter().zip(self.middle_references()).map(|(told, middle)| told.finite_or(told.constant(middle))).collect()
+    }
+
+    /// The ranges that a run is drawn from: of the states, the references and the uncertain parameters.
+    pub fn start_ranges(&self) -> Vec<Interval> {
+        (self.states.iter().map(|state| state.start))
+            .chain(self.references.iter().map(|reference| reference.range))
+            .chain(self.parameters.iter().filter_map(|parameter| parameter.range))
+            .collect()
     }
 
     /// The range of each input of its tapes: starts, control limits, references and parameters, with no change.
@@ -133,6 +162,13 @@ impl Problem {
                 vec![graph.sum(errors.zip(std).map(|(error, std)| (error / std).square())) * 0.5]
             }),
         }
+    }
+
+    /// All its measurements, on one tape.
+    pub fn sensors(&self) -> Tape {
+        self.shape().trace(|graph, at| {
+            self.measurements.iter().map(|sensor| graph.call(&sensor.value, &at.groups())[0]).collect()
+        })
     }
 
     /// The limits on states, followed by those on expressions.

@@ -51,6 +51,11 @@ impl Shape {
         self.states + 2 * self.controls + self.references + self.parameters
     }
 
+    /// Which of those inputs is a control's change.
+    pub fn change_input(self, control: usize) -> usize {
+        self.inputs() - self.controls + control
+    }
+
     /// Names the parts of a tape's inputs.
     pub fn split<N>(self, inputs: &[N]) -> Signals<'_, N> {
         let (state, rest) = inputs.split_at(self.states);

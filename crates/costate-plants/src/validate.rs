@@ -4,6 +4,8 @@ use crate::{Interval, Objective, Problem};
 
 /// The most states, controls, references and commands in flight, together.
 pub const MAX_VARIABLES: usize = 1_000;
+/// The most normal densities in a controller's mixture.
+pub const MAX_COMPONENTS: usize = 16;
 /// The longest horizon.
 pub const MAX_HORIZON: usize = 1_000_000;
 /// The most Runge-Kutta steps per sample.

@@ -1,75 +1,8 @@
 //! The named quantities of a problem.
 
-use costate_autodiff::random;
-use rand::Rng;
-use serde::{Deserialize, Serialize};
+use costate_autodiff::Number;
 
-/// The numbers from `low` to `high`. Either end may be infinite.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Interval {
-    /// The lower end.
-    pub low: f64,
-    /// The upper end.
-    pub high: f64,
-}
-
-impl Interval {
-    /// Every number.
-    pub const ALL: Self = Self::new(f64::NEG_INFINITY, f64::INFINITY);
-
-    /// From `low` to `high`.
-    pub const fn new(low: f64, high: f64) -> Self {
-        Self { low, high }
-    }
-
-    /// Whether both ends are finite.
-    pub fn is_finite(self) -> bool {
-        self.low.is_finite() && self.high.is_finite()
-    }
-
-    /// Whether `value` lies in it.
-    pub fn contains(self, value: f64) -> bool {
-        self.low <= value && value <= self.high
-    }
-
-    /// The point nearest to `value`.
-    pub fn nearest(self, value: f64) -> f64 {
-        value.max(self.low).min(self.high)
-    }
-
-    /// The middle; if an end is infinite, the point nearest to zero.
-    pub fn middle(self) -> f64 {
-        if self.is_finite() { self.low / 2.0 + self.high / 2.0 } else { self.nearest(0.0) }
-    }
-
-    /// Half the width.
-    pub fn radius(self) -> f64 {
-        self.high / 2.0 - self.low / 2.0
-    }
-
-    /// A typical size of changes in it: the radius; failing that, the size of the middle; failing that, one.
-    pub fn scale(self) -> f64 {
-        [self.radius(), self.middle().abs()].into_iter().find(|size| size.is_normal()).unwrap_or(1.0)
-    }
-
-    /// Itself if finite, and else its part within [`Interval::scale`] of the middle.
-    pub fn bounded(self) -> Self {
-        let (middle, scale) = (self.middle(), self.scale());
-        if self.is_finite() { self } else { Self::new(self.nearest(middle - scale), self.nearest(middle + scale)) }
-    }
-
-    /// A uniform draw from [`Interval::bounded`].
-    pub fn draw(self, rng: &mut impl Rng) -> f64 {
-        let Self { low, high } = self.bounded();
-        random::uniform(rng, low, high)
-    }
-}
-
-impl std::fmt::Display for Interval {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "[{}, {}]", self.low, self.high)
-    }
-}
+use crate::Interval;
 
 /// A state of the plant.
 #[derive(Clone, Debug, PartialEq)]
@@ -90,6 +23,11 @@ impl State {
     /// A state without limits that starts between `low` and `high`.
     pub fn new(name: impl Into<String>, low: f64, high: f64) -> Self {
         Self { name: name.into(), start: Interval::new(low, high), angle: false, limits: Interval::ALL, free: false }
+    }
+
+    /// A difference between two of its values, taken the short way round if it is an angle.
+    pub fn wrapped<N: Number>(&self, difference: N) -> N {
+        if self.angle { difference.wrap() } else { difference }
     }
 }
 

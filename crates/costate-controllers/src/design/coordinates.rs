@@ -1,7 +1,7 @@
 //! The enlarged, scaled state that laws work in: the errors from rest of the states and of the commands remembered.
 
 use costate_autodiff::{Number, Tape, Var};
-use costate_plants::Problem;
+use costate_plants::{Control, Problem};
 
 /// One entry of the enlarged state.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,9 +52,9 @@ pub(super) struct Frame {
 impl Frame {
     pub fn new(problem: &Problem, scales: &[f64], reach: &[f64], rest: Tape) -> Self {
         let (shape, cost) = (problem.shape(), problem.cost());
-        let first_change = shape.inputs() - shape.controls;
-        let depth = |(index, control): (usize, &costate_plants::Control)| {
-            control.delay.max(usize::from(control.rate.is_some() || cost.depends_on([0], first_change + index)))
+
+        let depth = |(index, control): (usize, &Control)| {
+            control.delay.max(usize::from(control.rate.is_some() || cost.depends_on([0], shape.change_input(index))))
         };
         let depths: Vec<usize> = problem.controls.iter().enumerate().map(depth).collect();
         let states = relevant_states(problem).into_iter().map(|index| {
@@ -62,20 +62,26 @@ impl Frame {
             let unit = if state.angle { 1.0 } else { scales[index] };
             Coordinate { source: Source::State(index), unit, angle: state.angle, free: state.free }
         });
-        let commands = (0..shape.controls).flat_map(|control| (1..=depths[control]).map(move |age| (control, age)));
-        let commands = commands.map(|(control, age)| Coordinate {
+        let commands = remembered(&depths).map(|(control, age)| Coordinate {
             source: Source::Command { control, age },
             unit: reach[control],
             angle: false,
             free: false,
         });
-        Self { coordinates: states.chain(commands).collect(), reach: reach.to_vec(), depths, rest }
+        let coordinates = states.chain(commands).collect();
+        Self { coordinates, reach: reach.to_vec(), depths, rest }
+    }
+
+    /// See [`Design::mapped_rest`](super::Design::mapped_rest).
+    pub fn mapped_rest<N: Number>(&self, kind: N, reference: &[N]) -> (Vec<N>, Vec<N>) {
+        let mut state = self.rest.replay(kind, reference);
+        let control = state.split_off(state.len() - self.reach.len());
+        (state, control)
     }
 
     /// The situation at rest, and the commands that keep it so.
     pub fn at_rest<'g>(&self, kind: Var<'g>, reference: &[Var<'g>]) -> (Situation<'g>, Vec<Var<'g>>) {
-        let mut state = kind.graph().call(&self.rest, &[reference]);
-        let control = state.split_off(state.len() - self.reach.len());
+        let (state, control) = self.mapped_rest(kind, reference);
         let past = control.iter().zip(&self.depths).map(|(&command, &depth)| vec![command; depth]).collect();
         (Situation { state, past }, control)
     }
@@ -141,6 +147,11 @@ impl<'g> Situation<'g> {
             |(past, &newest): (&Vec<_>, &Var<'g>)| [newest].iter().chain(past).take(past.len()).copied().collect();
         self.past.iter().zip(command).map(shift).collect()
     }
+}
+
+/// The control and the age of each earlier command, in the order in which coordinates and memory hold them.
+pub(super) fn remembered(depths: &[usize]) -> impl Iterator<Item = (usize, usize)> {
+    depths.iter().enumerate().flat_map(|(control, &depth)| (1..=depth).map(move |age| (control, age)))
 }
 
 /// The states that rest, and the free ones that bear on those, on the cost or on a limit.

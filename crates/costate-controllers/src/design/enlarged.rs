@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use costate_autodiff::{Graph, Number, Tape, Var};
+use costate_autodiff::{Number, Tape, Var};
 use costate_plants::{Control, Interval, Problem, Sampled, Signals};
 
 use super::coordinates::{Frame, Situation};
@@ -121,24 +121,18 @@ impl Enlarged {
         Signals { state: &now.state, control: &control, reference, parameter, change: &change }.groups().concat()
     }
 
-    /// The parameters, with the uncertain ones taken from `uncertain` while it lasts.
-    fn parameters<'g>(&self, graph: &'g Graph, uncertain: &[Var<'g>]) -> Vec<Var<'g>> {
-        let mut uncertain = uncertain.iter().copied();
-        let parameters = self.problem.parameters.iter();
-        parameters.map(|p| p.range.and_then(|_| uncertain.next()).unwrap_or(graph.constant(p.value))).collect()
-    }
-
     /// The command nearest to `wanted` that keeps to the control limits, the rates and the guarded limits.
     pub fn limited<'g>(&self, wanted: &[Var<'g>], now: &Situation<'g>, reference: &[Var<'g>]) -> Vec<Var<'g>> {
         let (graph, problem) = (wanted[0].graph(), &self.problem);
         let range = |(control, past): (&Control, &Vec<Var<'g>>)| {
-            let [low, high] = inside_in_single(control.limits).map(|end| graph.constant(end));
+            let Interval { low, high } = control.limits.in_single_precision();
+            let [low, high] = [low, high].map(|end| graph.constant(end));
             let reachable = |rate: f64| [-rate, rate].map(|rate| (past[0] + rate * problem.dt).clamp(low, high));
             control.rate.map_or([low, high], reachable)
         };
         let ranges: Vec<_> = problem.controls.iter().zip(&now.past).map(range).collect();
         let command = wanted.iter().zip(&ranges).map(|(wanted, &[low, high])| wanted.clamp(low, high)).collect();
-        let nominal = self.parameters(graph, &[]);
+        let nominal = problem.parameter_values(wanted[0], &[]);
         // The commands in flight decide where the plant will be when this one acts.
         let (mut ahead, mut reference) = (now.clone(), reference.to_vec());
         let foresight = if self.guards.is_empty() { 0 } else { limits::foresight(problem) };
@@ -161,7 +155,8 @@ impl Enlarged {
         Tape::trace(layout.noise().end, |graph, inputs| {
             let (errors, context) = (&inputs[..layout.errors], &inputs[layout.context()]);
             let (reference, others) = context.split_at(layout.references);
-            let (parameter, strictness) = (self.parameters(graph, others), others[layout.uncertain]);
+            let strictness = others[layout.uncertain];
+            let parameter = problem.parameter_values(strictness, others);
             let (rest, holding) = frame.at_rest(strictness, reference);
             let now = frame.situation(errors, &rest);
 
@@ -212,14 +207,4 @@ impl Enlarged {
 /// `base + offsets`, with the offsets in `units`.
 pub(super) fn offset<'g>(base: &[Var<'g>], offsets: &[Var<'g>], units: &[f64]) -> Vec<Var<'g>> {
     (0..base.len()).map(|index| base[index] + offsets[index] * units[index]).collect()
-}
-
-/// The ends of an interval, rounded inward to single precision, so that a command at its limit is within it.
-fn inside_in_single(Interval { low, high }: Interval) -> [f64; 2] {
-    let [below, above] = [low as f32, high as f32];
-    let inward = [
-        if f64::from(below) < low { below.next_up() } else { below },
-        if f64::from(above) > high { above.next_down() } else { above },
-    ];
-    inward.map(f64::from)
 }

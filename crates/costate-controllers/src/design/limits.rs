@@ -142,11 +142,6 @@ fn is_uncertain(problem: &Problem) -> bool {
         || problem.parameters.iter().any(|parameter| parameter.range.is_some())
 }
 
-/// How far a value lies above its bounds; negative below them, and zero between.
-fn excess<'g>(value: Var<'g>, bounds: Interval) -> Var<'g> {
-    value - value.clamp(value.constant(bounds.low), value.constant(bounds.high))
-}
-
 /// Moves `command` as little as it can, within `ranges`, so that every guarded limit holds.
 ///
 /// `signals` makes the problem's signals for a command.
@@ -163,7 +158,7 @@ pub(super) fn filter<'g>(
     let turns = (0..rounds).rev().flat_map(|left| guards.iter().filter(move |guard| left < guard.steps));
     for (guard, response) in turns.filter_map(|guard| Some((guard, guard.response.as_ref()?))) {
         let found = graph.call(response, &[&signals(&command)]);
-        let over = excess(found[0], guard.inset(margin)) / guard.size;
+        let over = guard.inset(margin).excess(found[0]) / guard.size;
         let usable = |control: usize| {
             let (slope, zero) = (found[1 + control] * (reach[control] / guard.size), graph.constant(0.0));
             // A control that is already at the end that would help has nothing more to give.

@@ -121,7 +121,7 @@ impl Expansion {
         let resting: Vec<usize> = (0..layout.errors).filter(|&index| !plant.frame.coordinates[index].free).collect();
         let (n, m) = (resting.len(), layout.controls);
         let mut point = vec![0.0; layout.noise().end];
-        let middles = problem.references.iter().map(|reference| reference.range.middle());
+        let middles = problem.middle_references().into_iter();
         let nominal = problem.parameters.iter().filter(|parameter| parameter.range.is_some()).map(|it| it.value);
         point[layout.context()].iter_mut().zip(middles.chain(nominal)).for_each(|(entry, value)| *entry = value);
 

@@ -54,8 +54,7 @@ impl Design {
         let guards = Guard::all(problem, &sampled);
         let narrowed: Vec<_> = guards.iter().map(|guard| guard.narrowed(problem)).collect();
         let mut solver = RestSolver::new(problem, &narrowed);
-        let middles: Vec<f64> = problem.references.iter().map(|reference| reference.range.middle()).collect();
-        let (rest, tied) = solver.search(&middles)?;
+        let (rest, tied) = solver.search(&problem.middle_references())?;
 
         let (mut scales, reach) = (scales::first(problem, &rest), solver.control_scales().to_vec());
         let map = RestMap::fit(problem, (&mut solver, &narrowed), &rest, &[&scales[..], &reach].concat())?;
@@ -89,8 +88,7 @@ impl Design {
 
     /// The rest point for these references, were they constant.
     pub fn rest(&self, reference: &[f64]) -> RestPoint {
-        let mut state = self.plant.frame.rest.evaluate(reference);
-        let control = state.split_off(self.problem().states.len());
+        let (state, control) = self.mapped_rest(0.0, reference);
         let cost = self.problem().cost().evaluate(&self.problem().point(&state, &control, reference))[0];
         let mapped = RestPoint { state, control, cost };
         let solver = self.solver.as_ref().filter(|_| !self.problem().has_moving_references());
@@ -100,6 +98,11 @@ impl Design {
     /// From the references to the states and then the controls at rest, as controllers carry it.
     pub fn rest_map(&self) -> &Tape {
         &self.plant.frame.rest
+    }
+
+    /// The states and the controls that [`Design::rest_map`] gives, as numbers like `kind`.
+    pub fn mapped_rest<N: Number>(&self, kind: N, reference: &[N]) -> (Vec<N>, Vec<N>) {
+        self.plant.frame.mapped_rest(kind, reference)
     }
 
     /// Whether the closed loop can stay where [`Design::rest_map`] says, so that a law should ask for nothing there.
@@ -169,6 +172,12 @@ impl Design {
         self.plant.controller(law)
     }
 
+    /// The memory of such a controller in the middle of a run, if `earlier(control, age)` were its commands of one or
+    /// more steps ago.
+    pub fn remembering<N: Number>(&self, earlier: impl Fn(usize, usize) -> N) -> Vec<N> {
+        self.plant.remembering(earlier)
+    }
+
     /// The same design with another LQR, which may be a better law to start from if the true one loses the plant.
     ///
     /// It pays so many typical costs more: `on_errors` for an error of one, which makes it bolder, and `on_commands`
@@ -184,7 +193,7 @@ impl Design {
         Tape::trace(layout.errors + layout.references, |_, inputs| {
             let mut arguments = inputs.to_vec();
             for (value, reference) in arguments[layout.errors..].iter_mut().zip(&self.problem().references) {
-                *value = (*value - reference.range.middle()) / reference.range.scale();
+                *value = reference.range.scaled(*value);
             }
             Var::dense(&layer, &arguments)
         })

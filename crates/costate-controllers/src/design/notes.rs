@@ -1,6 +1,6 @@
 //! What the user should be told about the rest point.
 
-use costate_plants::{Local, Objective};
+use costate_plants::{Local, Objective, significant};
 
 use super::RestPoint;
 use super::enlarged::Enlarged;
@@ -13,8 +13,7 @@ pub(super) fn on_rest(plant: &Enlarged, rest: &RestPoint, tied: bool, scales: &[
                 .to_owned(),
         );
     }
-    let middles: Vec<f64> = problem.references.iter().map(|reference| reference.range.middle()).collect();
-    let point = problem.point(&rest.state, &rest.control, &middles);
+    let point = problem.point(&rest.state, &rest.control, &problem.middle_references());
     for guard in &plant.guards {
         let (value, bounds) = (guard.limit.value.evaluate(&point)[0], guard.narrowed(problem).bounds);
         if (value - bounds.low).min(bounds.high - value) < 1e-6 * guard.size {
@@ -34,7 +33,7 @@ pub(super) fn on_rest(plant: &Enlarged, rest: &RestPoint, tied: bool, scales: &[
 
 /// Says how far each state rests from where its own terms of the cost would have it, and what is charged instead.
 fn compromise(plant: &Enlarged, rest: &RestPoint, point: &[f64], scales: &[f64]) -> Option<String> {
-    let (problem, states) = (&plant.problem, scales.len());
+    let (problem, states, rounded) = (&plant.problem, scales.len(), |value| significant(value, 4));
     let units = scales.iter().chain(&plant.frame.reach);
     let steps: Vec<(usize, f64)> = units.map(|unit| 1e-4 * unit).enumerate().collect();
     let mut cost = Local::new(&problem.cost(), steps.len());
@@ -56,9 +55,4 @@ fn compromise(plant: &Enlarged, rest: &RestPoint, point: &[f64], scales: &[f64])
     };
     let cost = rounded(rest.cost);
     (!offsets.is_empty()).then(|| format!("{}, because {cause}. Each step at rest costs {cost}.", offsets.join("; ")))
-}
-
-/// Four significant digits.
-fn rounded(value: f64) -> f64 {
-    format!("{value:.3e}").parse().unwrap_or(value)
 }

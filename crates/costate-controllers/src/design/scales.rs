@@ -9,8 +9,8 @@ use super::{Coordinate, Linearised, RestPoint, Source};
 /// Half the start range, but at least a tenth of the way to rest.
 pub(super) fn first(problem: &Problem, rest: &RestPoint) -> Vec<f64> {
     let scale = |(state, resting): (&State, &f64)| {
-        let way = state.start.middle() - resting;
-        let scale = state.start.radius().max(0.1 * if state.angle { way.wrap() } else { way }.abs());
+        let way = state.wrapped(state.start.middle() - resting);
+        let scale = state.start.radius().max(0.1 * way.abs());
         if scale.is_normal() { scale } else { state.start.scale() }
     };
     problem.states.iter().zip(&rest.state).map(scale).collect()
@@ -29,10 +29,8 @@ pub(super) fn refine(plant: &Enlarged, linearised: &Linearised, scales: &mut [f6
     }
     let mut rng = random::stream(0, 4);
     let starts = (0..16).map(|_| {
-        let rest = plant
-            .frame
-            .rest
-            .evaluate(&plant.problem.references.iter().map(|it| it.range.draw(&mut rng)).collect::<Vec<_>>());
+        let reference: Vec<f64> = plant.problem.references.iter().map(|it| it.range.draw(&mut rng)).collect();
+        let rest = plant.frame.rest.evaluate(&reference);
         let error = |(state, coordinate): (&Option<usize>, &Coordinate)| {
             let error = state.map_or(0.0, |state| plant.problem.states[state].start.draw(&mut rng) - rest[state]);
             if coordinate.angle { error.wrap() } else { error / coordinate.unit }

@@ -59,7 +59,7 @@ impl<'g> Actuators<'g> {
             if let Some(rate) = control.rate {
                 command = command.clamp(last - rate * self.dt, last + rate * self.dt);
             }
-            command.clamp(zero + control.limits.low, zero + control.limits.high)
+            control.limits.clip(command)
         };
         self.controls.iter().enumerate().map(moved).collect()
     }

@@ -22,7 +22,7 @@ use filter::Filter;
 pub use flags::{all_finite, below, select};
 pub use memory::Memory;
 use model::Model;
-pub use model::{finite_references, rest_point, sensors};
+
 use offset::{Integrator, Loads, minus};
 
 use crate::design::Design;
@@ -95,8 +95,8 @@ impl Casing {
     fn new(model: &Model<'_>, filter: Option<&Filter<'_>>, sensors: usize) -> Self {
         let (problem, graph) = (model.problem(), Graph::new());
         let (asked, readings) = (graph.inputs(problem.controls.len()), graph.inputs(sensors));
-        let reference = finite_references(problem, &graph.inputs(problem.references.len()));
-        let (mut memory, (_, holding)) = (Memory::new(&graph), rest_point(model.design, asked[0], &reference));
+        let reference = problem.finite_references(&graph.inputs(problem.references.len()));
+        let (mut memory, (_, holding)) = (Memory::new(&graph), model.design.mapped_rest(asked[0], &reference));
         let actuators = Actuators::recall(&mut memory, problem, &holding);
         let one = graph.constant(1.0);
         let (shown, commands);

@@ -2,8 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use costate_autodiff::{Number, Tape, Var, random};
-use costate_plants::{Interval, Local, Problem, Signals};
+use costate_autodiff::{Tape, random};
+use costate_plants::{Interval, Local, Problem};
 use nalgebra::DMatrix;
 
 use crate::Port;
@@ -54,37 +54,15 @@ pub(super) fn nominal(problem: &Problem, tape: &Tape, outputs: usize) -> Tape {
     Tape::trace(shape.states + shape.controls + shape.references, |graph, inputs| {
         let (state, rest) = inputs.split_at(shape.states);
         let (control, reference) = rest.split_at(shape.controls);
-        let parameter: Vec<_> = problem.parameters.iter().map(|parameter| graph.constant(parameter.value)).collect();
-        let change = vec![graph.constant(0.0); shape.controls];
-        let at = Signals { state, control, reference, parameter: &parameter, change: &change };
-        graph.call(tape, &at.groups())[..outputs].to_vec()
+        graph.call(tape, &[&problem.point(state, control, reference)])[..outputs].to_vec()
     })
-}
-
-/// From a problem's signals to all its measurements.
-pub fn sensors(problem: &Problem) -> Tape {
-    let (shape, sensors) = (problem.shape(), &problem.measurements);
-    shape.trace(|graph, at| sensors.iter().map(|sensor| graph.call(&sensor.value, &at.groups())[0]).collect())
-}
-
-/// The rest states and rest commands for these references.
-pub fn rest_point<'g>(design: &Design, kind: Var<'g>, reference: &[Var<'g>]) -> (Vec<Var<'g>>, Vec<Var<'g>>) {
-    let mut state = kind.graph().call(design.rest_map(), &[reference]);
-    let control = state.split_off(design.problem().states.len());
-    (state, control)
-}
-
-/// The references as told, with the middle of its range for any that is not finite.
-pub fn finite_references<'g>(problem: &Problem, told: &[Var<'g>]) -> Vec<Var<'g>> {
-    let pairs = told.iter().zip(&problem.references);
-    pairs.map(|(told, reference)| told.finite_or(told.constant(reference.range.middle()))).collect()
 }
 
 impl<'a> Model<'a> {
     pub fn new(design: &'a Design) -> Self {
         let (problem, count) = (design.problem(), design.problem().measurements.len());
         let step = nominal(problem, &design.sampled().step, problem.states.len());
-        Self::of_tapes(design, step, nominal(problem, &sensors(problem), count))
+        Self::of_tapes(design, step, nominal(problem, &problem.sensors(), count))
     }
 
     pub fn of_tapes(design: &'a Design, step: Tape, sense: Tape) -> Self {

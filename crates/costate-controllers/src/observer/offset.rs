@@ -6,7 +6,7 @@
 //! commands that really acted, so a limit winds nothing up.
 
 use costate_autodiff::{Number, Var};
-use costate_plants::Local;
+use costate_plants::{Local, State};
 
 use super::model::{Matrix, Model, Slopes, nominal};
 use super::{Memory, select};
@@ -110,9 +110,8 @@ impl<'g> Integrator<'g> {
         let predicted = memory.recall_many(&Cell::new("predicted state"), state.len());
         let before = memory.recall_many(&Cell::new("load"), state.len());
         let (zero, one) = (valid.constant(0.0), valid.constant(1.0));
-        let summed = |(index, kind): (usize, &costate_plants::State)| {
-            let error = state[index] - predicted[index];
-            let error = if kind.angle { error.wrap() } else { error } / model.design.scales()[index];
+        let summed = |(index, kind): (usize, &State)| {
+            let error = kind.wrapped(state[index] - predicted[index]) / model.design.scales()[index];
             let share = select(valid, error.finite_or(zero).clamp(-one, one), zero) * learning_rate(model);
             if kind.free { zero } else { before[index] + share }
         };

@@ -22,7 +22,7 @@ impl Equations {
         let sizes = Sizes { states: shape.states, controls: shape.controls, references: shape.references };
         if problem.controls.iter().any(|control| control.delay > 0 || control.rate.is_some()) {
             return Err(SetupError::Unsupported("a control's delay or rate"));
-        } else if (sizes.point()..shape.inputs()).any(|change| cost.depends_on([0], change)) {
+        } else if (0..shape.controls).any(|control| cost.depends_on([0], shape.change_input(control))) {
             return Err(SetupError::Unsupported("a cost on the change of a control"));
         }
         fn call<'g>(tape: &Tape, point: &[Var<'g>]) -> Vec<Var<'g>> {

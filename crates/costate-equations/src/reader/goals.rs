@@ -1,12 +1,11 @@
 //! `cost`, `[ideal]`, `[limits]` and `[measurements]`.
 
-use costate_plants::{Ideal, Limit, MAX_VARIABLES, Measurement, Objective};
+use costate_plants::{Ideal, Limit, MAX_COMPONENTS, MAX_VARIABLES, Measurement, Objective};
 
 use super::Reader;
 use crate::error::{ErrorKind, Result};
 use crate::item::Item;
 
-const MAX_COMPONENTS: usize = 16;
 /// The most limits, or measurements, times the operations of the whole problem.
 const MAX_COPIED_OPERATIONS: usize = 10_000_000;
 

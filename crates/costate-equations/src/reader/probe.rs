@@ -1,7 +1,7 @@
 //! Tries the expressions across the start range, and names the part that is not a finite number there.
 
 use costate_autodiff::{Node, Tape, Var, random};
-use costate_plants::{Objective, Problem};
+use costate_plants::{Objective, Problem, significant};
 
 use crate::error::{ErrorKind, Fault, Result, excerpt};
 use crate::expression::Scope;
@@ -66,7 +66,7 @@ fn arguments(problem: &Problem, var: Var<'_>, point: &[f64]) -> String {
         .chain(problem.references.iter().map(|reference| &reference.name))
         .chain(problem.parameters.iter().map(|parameter| &parameter.name));
     let read = names.zip(point).enumerate().filter(|(input, _)| inputs.contains(&(*input as u32))).take(8);
-    let rounded = |value: f64| format!("{value:.3e}").parse().unwrap_or(value);
-    let values: Vec<_> = read.map(|(_, (name, &value))| format!("{name} = {:?}", rounded(value))).collect();
+
+    let values: Vec<_> = read.map(|(_, (name, &value))| format!("{name} = {:?}", significant(value, 4))).collect();
     if values.is_empty() { String::new() } else { format!(" at {}", values.join(", ")) }
 }

@@ -7,7 +7,7 @@ use costate_plants::symbolic::dot;
 use super::Batch;
 use super::learner::Learner;
 use super::plan::Plan;
-use super::pose::{nominal, ranges};
+use super::pose::nominal;
 use super::setup::Setup;
 use crate::density::{component_length, starting_offset};
 use crate::{Lookahead, Mixture, Normal, Rule};
@@ -61,8 +61,8 @@ fn features(setup: &Setup<'_>, count: usize) -> Tape {
                 features.push(error / size);
             }
         }
-        let held = point.iter().zip(ranges(setup.design.problem())).take(count).skip(setup.task.states);
-        features.extend(held.map(|(&value, range)| (value - range.middle()) / range.scale()));
+        let held = point.iter().zip(setup.design.problem().start_ranges()).take(count).skip(setup.task.states);
+        features.extend(held.map(|(&value, range)| range.scaled(value)));
         features
     })
 }
@@ -120,7 +120,7 @@ fn starting_shifts(Setup { design, task, .. }: &Setup<'_>, count: usize) -> Vec<
 
 /// The root mean square of the critic's first targets over the starts.
 fn costate_units(setup: &Setup<'_>, base: &Tape, rng: &mut Stream) -> Vec<f64> {
-    let (Setup { task, anchor, .. }, ranges) = (setup, ranges(setup.design.problem()));
+    let (Setup { task, anchor, .. }, ranges) = (setup, setup.design.problem().start_ranges());
     let points: Vec<Vec<f64>> = (0..PROBES).map(|_| ranges.iter().map(|range| range.draw(rng)).collect()).collect();
     let (rule, critic) =
         (Rule::antithetic(task.states + task.controls, 1, 0), setup.trace(|x| setup.linear_costate(x)));

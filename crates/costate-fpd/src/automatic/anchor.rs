@@ -5,7 +5,7 @@ use costate_controllers::design::Design;
 use costate_critics::riccati::{LinearQuadratic, lyapunov, spectral_radius};
 use nalgebra::{DMatrix, DVector};
 
-use super::pose::{from_rest, nominal, ranges};
+use super::pose::{from_rest, nominal};
 use crate::{Densities, Error, Normal, Task};
 
 type Matrix = DMatrix<f64>;
@@ -131,7 +131,7 @@ fn is_affine(local: &Tape, jacobian: &Matrix, around: &[f64], sizes: &[f64]) -> 
 
 /// The mean outer product of the errors at the start of a run.
 fn start_moments(design: &Design, task: &Task) -> Matrix {
-    let (ranges, mut rng) = (ranges(design.problem()), random::stream(0, 2));
+    let (ranges, mut rng) = (design.problem().start_ranges(), random::stream(0, 2));
     let start = |_| from_rest(design, task, &ranges.iter().map(|it| it.draw(&mut rng)).collect::<Vec<_>>()).0;
     let errors = Matrix::from_vec(task.states, STARTS, (0..STARTS).flat_map(start).collect());
     &errors * errors.transpose() / STARTS as f64

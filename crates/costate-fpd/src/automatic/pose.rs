@@ -2,7 +2,7 @@
 
 use costate_autodiff::{Number, random};
 use costate_controllers::design::Design;
-use costate_plants::{Ideal, Interval, Objective, Problem, Signals};
+use costate_plants::{Ideal, Objective, Problem};
 
 use crate::iteration::validate_components;
 use crate::{Densities, Error, Normal, Task};
@@ -15,16 +15,11 @@ impl Task {
     pub fn new(design: &Design) -> Result<Self, Error> {
         let (problem, shape) = (design.problem(), design.problem().shape());
         let ideal = ideal(problem)?;
-        let mut task = Self::trace(ranges(problem).len(), shape.controls, |point, control| {
+        let mut task = Self::trace(problem.start_ranges().len(), shape.controls, |point, control| {
             let graph = point[0].graph();
             let (state, rest) = point.split_at(shape.states);
-            let (reference, mut uncertain) = (&rest[..shape.references], rest[shape.references..].iter().copied());
-            let parameters = problem.parameters.iter();
-            let parameter: Vec<_> = parameters
-                .map(|it| it.range.and_then(|_| uncertain.next()).unwrap_or(graph.constant(it.value)))
-                .collect();
-            let change = graph.constants(&vec![0.0; shape.controls]);
-            let at = Signals { state, control, reference, parameter: &parameter, change: &change }.groups();
+            let (reference, uncertain) = rest.split_at(shape.references);
+            let at = [&problem.point_with(state, control, reference, uncertain)[..]];
             let [next, mean, std] = [&design.sampled().step, &ideal.mean, &ideal.std].map(|tape| graph.call(tape, &at));
             let silence = || graph.constants(&vec![0.0; shape.states]);
             let noise = problem.noise.as_ref().map_or_else(silence, |noise| graph.call(noise, &at));
@@ -40,21 +35,12 @@ impl Task {
     }
 }
 
-/// Where each entry of a point starts.
-pub(super) fn ranges(problem: &Problem) -> Vec<Interval> {
-    (problem.states.iter().map(|state| state.start))
-        .chain(problem.references.iter().map(|reference| reference.range))
-        .chain(problem.parameters.iter().filter_map(|parameter| parameter.range))
-        .collect()
-}
-
 /// The point at rest, with references in the middle of their ranges and nominal parameters, and the control there.
 pub(super) fn nominal(design: &Design) -> (Vec<f64>, Vec<f64>) {
     let problem = design.problem();
-    let reference: Vec<f64> = problem.references.iter().map(|reference| reference.range.middle()).collect();
+    let reference = problem.middle_references();
     let uncertain = problem.parameters.iter().filter(|it| it.range.is_some()).map(|it| it.value).collect();
-    let mut state = design.rest_map().evaluate(&reference);
-    let control = state.split_off(problem.states.len());
+    let (state, control) = design.mapped_rest(0.0, &reference);
     ([state, reference, uncertain].concat(), control)
 }
 
@@ -77,7 +63,7 @@ pub(super) fn ideal(problem: &Problem) -> Result<&Ideal, Error> {
         let reads = |outputs: std::ops::Range<usize>, input| {
             [&ideal.mean, &ideal.std].iter().any(|tape| tape.depends_on(outputs.clone(), input))
         };
-        let (controls, change) = (shape.states..shape.states + shape.controls, shape.inputs() - shape.controls + index);
+        let (controls, change) = (shape.states..shape.states + shape.controls, shape.change_input(index));
         refuse(reads(0..controls.end, change), format!("`change({name})`"), MEMORY);
         let reason = "that is no density; a control's ideal may read states, references and parameters";
         refuse(reads(controls, input), format!("an ideal for a control that reads `{name}`"), reason);
@@ -100,7 +86,7 @@ pub(super) fn ideal(problem: &Problem) -> Result<&Ideal, Error> {
 /// Refuses a density without spread in some direction, at rest or anywhere among some starts.
 pub(super) fn check_spreads(design: &Design, task: &Task) -> Result<(), Error> {
     let (problem, (rest, control), mut rng) = (design.problem(), nominal(design), random::stream(0, 0));
-    let ranges = ranges(problem);
+    let ranges = problem.start_ranges();
     let starts = (0..CHECKED_STARTS).map(|_| ranges.iter().map(|range| range.draw(&mut rng)).collect());
     let states: Vec<_> = problem.states.iter().map(|state| &state.name).collect();
     let controls: Vec<_> = problem.controls.iter().map(|control| &control.name).collect();
@@ -123,7 +109,6 @@ pub(super) fn check_spreads(design: &Design, task: &Task) -> Result<(), Error> {
 
 /// The errors of the states from rest, and the control at rest, for the references in `point`.
 pub(super) fn from_rest<N: Number>(design: &Design, task: &Task, point: &[N]) -> (Vec<N>, Vec<N>) {
-    let mut rest = design.rest_map().replay(point[0], &point[task.states..][..design.problem().references.len()]);
-    let control = rest.split_off(task.states);
+    let (rest, control) = design.mapped_rest(point[0], &point[task.states..][..design.problem().references.len()]);
     (task.difference(point, &rest), control)
 }

@@ -2,7 +2,6 @@
 
 use costate_autodiff::{Graph, Number, Tape};
 use costate_controllers::{Controller, Randomised};
-use costate_plants::Interval;
 
 use super::pose::{from_rest, nominal};
 use super::setup::Setup;
@@ -14,7 +13,7 @@ use crate::{Mixture, Normal};
 /// both are the rest command. A reference that is not finite counts as the middle of its range.
 pub(super) fn controller(Setup { design, task, anchor }: &Setup<'_>, law: &Tape) -> Controller {
     let mut task = (*task).clone();
-    task.limits.iter_mut().for_each(|limits| *limits = in_single_precision(*limits));
+    task.limits.iter_mut().for_each(|limits| *limits = limits.in_single_precision());
     let (graph, usual) = (Graph::new(), nominal(design));
     let (infinity, mut point) = (graph.constant(f64::INFINITY), graph.constants(&usual.0));
     let told = graph.inputs(task.states + design.problem().references.len());
@@ -45,12 +44,4 @@ pub(super) fn controller(Setup { design, task, anchor }: &Setup<'_>, law: &Tape)
         picked.draw(&unit).iter().zip(&picked.mean).map(|(drawn, &mean)| drawn.finite_or(mean)).collect();
     let sample = graph.finish(&guarded(task.clipped(&drawn), holding));
     Controller { step, randomised: Some(Randomised { components, density, sample }), ..design.linear() }
-}
-
-/// The limits rounded inward, so that a command in single precision never passes the user's own numbers.
-fn in_single_precision(limits: Interval) -> Interval {
-    let (low, high) = (limits.low as f32, limits.high as f32);
-    let low = if f64::from(low) < limits.low { low.next_up() } else { low };
-    let high = if f64::from(high) > limits.high { high.next_down() } else { high };
-    Interval::new(low.into(), high.into())
 }

@@ -6,7 +6,7 @@ use costate_plants::Interval;
 use rand::RngExt;
 
 use super::Batch;
-use super::pose::ranges;
+
 use super::setup::Setup;
 
 /// A run is lost when a state is this many sizes from rest.
@@ -52,7 +52,7 @@ pub(super) struct Runs {
 impl Runs {
     /// Runs that last `lifetime` steps on average, from start ranges `widening` times as wide as the problem's.
     pub fn new(setup: &Setup<'_>, lifetime: f64, widening: f64, dice: &mut Dice) -> Self {
-        let (Setup { task, anchor, .. }, mut ranges) = (setup, ranges(setup.design.problem()));
+        let (Setup { task, anchor, .. }, mut ranges) = (setup, setup.design.problem().start_ranges());
         for range in &mut ranges[..task.states] {
             *range =
                 Interval::new(range.middle() - widening * range.radius(), range.middle() + widening * range.radius());

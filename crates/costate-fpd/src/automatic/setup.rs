@@ -21,7 +21,7 @@ pub(super) struct Setup<'a> {
 impl<'a> Setup<'a> {
     pub fn new(design: &'a Design, task: &'a Task) -> Result<Self, Error> {
         let problem = design.problem();
-        let sizes = [problem.states.len(), problem.controls.len(), pose::ranges(problem).len()];
+        let sizes = [problem.states.len(), problem.controls.len(), problem.start_ranges().len()];
         if [task.states, task.controls, task.point()] != sizes {
             return Err(Error::WrongSize("the task".to_owned()));
         }

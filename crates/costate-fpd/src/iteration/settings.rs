@@ -1,10 +1,9 @@
 //! The choices that the paper makes, and the ones that work better.
 
+use costate_plants::MAX_COMPONENTS;
+
 use crate::error::require;
 use crate::{Error, Rule};
-
-/// The most normal densities in a controller's mixture.
-const MOST_COMPONENTS: usize = 16;
 
 /// Where the controller's covariance `S` comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,10 +100,5 @@ impl Settings {
 }
 
 pub(crate) fn validate_components(count: usize) -> Result<(), Error> {
-    require(
-        (1..=MOST_COMPONENTS).contains(&count),
-        "`components`",
-        count as f64,
-        format!("from 1 to {MOST_COMPONENTS}"),
-    )
+    require((1..=MAX_COMPONENTS).contains(&count), "`components`", count as f64, format!("from 1 to {MAX_COMPONENTS}"))
 }

@@ -109,8 +109,7 @@ impl Rig {
         let (sizes, angles) =
             ([shape.states, self.record.inputs.width(), values.len()], (0..self.sensors.len()).map(is_angle));
         Ok(System::trace(sizes, angles.collect(), |graph, [state, inputs, estimated]| {
-            let mut parameter: Vec<_> =
-                problem.parameters.iter().map(|parameter| graph.constant(parameter.value)).collect();
+            let mut parameter = problem.parameter_values(state[0], &[]);
             self.estimated.iter().zip(estimated).for_each(|(&place, &value)| parameter[place] = value);
             let (control, rest) = inputs.split_at(shape.controls);
             let (reference, earlier) = rest.split_at(shape.references);

@@ -1,6 +1,6 @@
 //! The model of the next state, and its fit to recorded steps.
 
-use costate_autodiff::{Activation, Architecture, LANES, Lanes, Network, Number, Pack, Tape};
+use costate_autodiff::{Activation, Architecture, LANES, Lanes, Machine, Network, Number, Pack, Tape};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
@@ -130,8 +130,8 @@ impl LearnedModel {
     }
 
     /// A column per step: what the model leaves unexplained of the next state.
-    pub(super) fn residuals(&self, steps: &Transitions) -> DMatrix<f64> {
-        let mut machine = costate_autodiff::Machine::<f64>::new(&self.tape());
+    pub fn residuals(&self, steps: &Transitions) -> DMatrix<f64> {
+        let mut machine = Machine::<f64>::new(&self.tape());
         let mut values = Vec::with_capacity(self.states() * steps.iter().len());
         for [state, control, next] in steps.iter() {
             values.extend(next.iter().zip(machine.run(&[state, control])).map(|(next, predicted)| next - predicted));

@@ -8,7 +8,7 @@ use costate_autodiff::{Number, Tape, random};
 use nalgebra::DVector;
 use program::{Program, Solution};
 
-use crate::{Interval, Limit, Local, Problem, Signals, State, Time};
+use crate::{Interval, Limit, Local, Problem, State, Time};
 
 /// Starting guesses tried when the first answer may be only a local minimum.
 const GUESSES: usize = 24;
@@ -173,15 +173,13 @@ fn terms(problem: &Problem, limits: &[Limit], resting: &[usize]) -> Tape {
         let middles: Vec<f64> = problem.ranges().iter().map(|range| range.middle()).collect();
         let mut state = graph.constants(&middles[..shape.states]);
         resting.iter().zip(inputs).for_each(|(&index, &value)| state[index] = value);
-        let parameter: Vec<_> = problem.parameters.iter().map(|parameter| graph.constant(parameter.value)).collect();
-        let change = vec![graph.constant(0.0); shape.controls];
-        let at = Signals { state: &state, control, reference, parameter: &parameter, change: &change }.groups();
+        let point = problem.point(&state, control, reference);
+        let at = [&point[..]];
 
         let moved = graph.call(&problem.dynamics.equations, &at);
-        let motion = |&index: &usize| match (problem.dynamics.time, problem.states[index].angle) {
-            (Time::Continuous, _) => moved[index],
-            (Time::Discrete, false) => moved[index] - state[index],
-            (Time::Discrete, true) => (moved[index] - state[index]).wrap(),
+        let motion = |&index: &usize| match problem.dynamics.time {
+            Time::Continuous => moved[index],
+            Time::Discrete => problem.states[index].wrapped(moved[index] - state[index]),
         };
         (graph.call(&problem.cost(), &at).into_iter().chain(resting.iter().map(motion)))
             .chain(control.iter().copied())

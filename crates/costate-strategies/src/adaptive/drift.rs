@@ -69,7 +69,7 @@ impl Drift {
 
     /// Every parameter of the problem after a change.
     pub fn parameters<N: Number>(&self, change: &[N]) -> Vec<N> {
-        let mut values: Vec<N> = self.problem.parameters.iter().map(|it| change[0].constant(it.value)).collect();
+        let mut values = self.problem.parameter_values(change[0], &[]);
         for (&Drifting { index, by_factor, unit, .. }, &change) in self.drifting.iter().zip(change) {
             values[index] =
                 if by_factor { values[index] * (change * unit).exp() } else { values[index] + change * unit };
@@ -111,7 +111,7 @@ impl Drifting {
 /// Per state, random points by parameters: the slope of the state's motion, over the usual size of that motion.
 fn relative_effects(design: &Design, problem: &Problem, sampled: &Sampled) -> Vec<DMatrix<f64>> {
     let (shape, mut rng, mut ranges) = (problem.shape(), random::stream(0, 6), problem.ranges());
-    let rest = design.rest(&problem.references.iter().map(|it| it.range.middle()).collect::<Vec<_>>());
+    let rest = design.rest(&problem.middle_references());
     for (range, &scale) in ranges.iter_mut().zip(design.scales()) {
         *range = Interval::new(range.middle() - scale, range.middle() + scale);
     }

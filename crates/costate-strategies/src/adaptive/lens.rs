@@ -8,7 +8,7 @@
 use costate_autodiff::{Number, Var};
 use costate_controllers::Controller;
 use costate_controllers::design::{Coordinate, Design, Source};
-use costate_controllers::observer::{Actuators, rest_point};
+use costate_controllers::observer::Actuators;
 use costate_plants::symbolic::dot;
 use nalgebra::DMatrix;
 
@@ -111,13 +111,13 @@ impl<'a> Lens<'a> {
         [state, reference, shift]: [&[Var<'g>]; 3],
     ) -> (Vec<Var<'g>>, Var<'g>) {
         let (graph, coordinates) = (state[0].graph(), self.design.coordinates());
-        let ((resting, holding), by_control) = (rest_point(self.design, state[0], reference), &shift[state.len()..]);
+        let ((resting, holding), by_control) = (self.design.mapped_rest(state[0], reference), &shift[state.len()..]);
         let mut shown: Vec<_> = state.iter().zip(shift).map(|(&state, &shift)| state - shift).collect();
+        let command_gap =
+            |control: usize, age| actuators.earlier(control, age) - by_control[control] - holding[control];
         let gap = |coordinate: &Coordinate| match coordinate.source {
             Source::State(index) => shown[index] - resting[index],
-            Source::Command { control, age } => {
-                actuators.earlier(control, age) - by_control[control] - holding[control]
-            }
+            Source::Command { control, age } => command_gap(control, age),
         };
         let gaps: Vec<_> = coordinates.iter().map(gap).collect();
         // An angle is stretched along its sine, which leaves the circle whole.
@@ -129,22 +129,18 @@ impl<'a> Lens<'a> {
             logarithm.clamp(graph.constant(-LARGEST_STRETCH.ln()), graph.constant(LARGEST_STRETCH.ln())).exp()
         };
         let magnifier = bounded(setting.reserve);
-        // The law's memory is a flag and its earlier commands. It is told those that were really given.
-        let (mut cells, mut distance) = (vec![graph.constant(1.0)], graph.constant(0.0));
-        for (index, coordinate) in coordinates.iter().enumerate() {
-            match coordinate.source {
-                Source::Command { control, .. } => cells.push(holding[control] + gaps[index] * magnifier),
-                Source::State(_) if coordinate.free => {}
-                Source::State(place) => {
-                    let gap = if coordinate.angle { gaps[index].wrap() } else { gaps[index] };
-                    distance = distance.max(gap.abs() / self.design.scales()[place]);
-                    let extra = graph.sum(missing.iter().zip(&self.persuasion.row(index)).map(|(&u, &by)| u * by));
-                    let wanted = (errors[index] * bounded(setting.stretches[index]) + extra) * magnifier;
-                    shown[place] = shown[place] + (wanted - errors[index]) * coordinate.unit;
-                }
-            }
+        let mut distance = graph.constant(0.0);
+        for (index, coordinate) in coordinates.iter().enumerate().filter(|(_, coordinate)| !coordinate.free) {
+            let Source::State(place) = coordinate.source else { continue };
+            let gap = if coordinate.angle { gaps[index].wrap() } else { gaps[index] };
+            distance = distance.max(gap.abs() / self.design.scales()[place]);
+            let extra = graph.sum(missing.iter().zip(&self.persuasion.row(index)).map(|(&u, &by)| u * by));
+            let wanted = (errors[index] * bounded(setting.stretches[index]) + extra) * magnifier;
+            shown[place] = shown[place] + (wanted - errors[index]) * coordinate.unit;
         }
-        let asked = graph.call(&self.law.step, &[&shown, reference, &cells[..self.law.memory.len()]]);
+        // The law is told the commands that were really given, and not those that it asked for.
+        let memory = self.design.remembering(|control, age| holding[control] + command_gap(control, age) * magnifier);
+        let asked = graph.call(&self.law.step, &[&shown, reference, &memory]);
         (actuators.shifted(&asked[..holding.len()], &holding, by_control, graph.constant(1.0) / magnifier), distance)
     }
 }

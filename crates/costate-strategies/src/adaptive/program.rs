@@ -1,7 +1,7 @@
 //! The adaptive controller's step, recorded once for the library and every export.
 
 use costate_autodiff::Graph;
-use costate_controllers::observer::{Actuators, Memory, below, finite_references, rest_point, select};
+use costate_controllers::observer::{Actuators, Memory, below, select};
 use costate_controllers::{Cell, Controller};
 
 use super::drift::Drift;
@@ -30,12 +30,12 @@ impl Learner<'_> {
         let (design, problem, graph) = (self.lens.design, self.lens.design.problem(), Graph::new());
         let measurements = self.senses.ports(self.lens.law);
         let readings = graph.inputs(measurements.len());
-        let reference = finite_references(problem, &graph.inputs(problem.references.len()));
+        let reference = problem.finite_references(&graph.inputs(problem.references.len()));
         let (mut memory, zero, one) = (Memory::new(&graph), graph.constant(0.0), graph.constant(1.0));
         let public = |name: &str, learnt| Cell { name: name.into(), learnt, public: true };
         let [status, freeze] = [public(STATUS, false), public(FREEZE, true)].map(|cell| memory.recall(cell));
         let cells = memory.recall_many(&Cell { learnt: true, ..Cell::new("change") }, self.drift.drifting.len());
-        let (resting, holding) = rest_point(design, zero, &reference);
+        let (resting, holding) = design.mapped_rest(zero, &reference);
         let actuators = Actuators::recall(&mut memory, problem, &holding);
 
         let (sample, corrected) =

@@ -3,7 +3,7 @@
 use costate_autodiff::{Number, Tape, Var, random};
 use costate_controllers::Cell;
 use costate_controllers::design::Design;
-use costate_controllers::observer::{Memory, below, rest_point};
+use costate_controllers::observer::{Memory, below};
 use costate_plants::symbolic::{Factored, dot};
 use costate_plants::{Interval, Local, Time};
 use nalgebra::DMatrix;
@@ -82,7 +82,7 @@ impl Unknowns {
         let problem = &drift.problem;
         Tape::trace(self.list.len() + problem.references.len() + drift.drifting.len(), |_, inputs| {
             let (reference, change) = inputs[self.list.len()..].split_at(problem.references.len());
-            let (state, control) = rest_point(design, inputs[0], reference);
+            let (state, control) = design.mapped_rest(inputs[0], reference);
             let mut point = [state, control].concat();
             self.list
                 .iter()
@@ -91,10 +91,9 @@ impl Unknowns {
             let (state, control) = point.split_at(problem.states.len());
             let call = |tape: &Tape| drift.call(tape, [state, control, reference, change]);
             let moved = call(&problem.dynamics.equations);
-            let motion = |&(place, unit): &(usize, f64)| match (problem.dynamics.time, problem.states[place].angle) {
-                (Time::Continuous, _) => moved[place] * (problem.dt / unit),
-                (Time::Discrete, false) => (moved[place] - state[place]) / unit,
-                (Time::Discrete, true) => (moved[place] - state[place]).wrap() / unit,
+            let motion = |&(place, unit): &(usize, f64)| match problem.dynamics.time {
+                Time::Continuous => moved[place] * (problem.dt / unit),
+                Time::Discrete => problem.states[place].wrapped(moved[place] - state[place]) / unit,
             };
             let limited = problem.all_limits().into_iter().map(|limit| call(&limit.value)[0]);
             call(&problem.cost())
@@ -121,8 +120,7 @@ impl Unknowns {
 
     fn newton(&self, design: &Design, drift: &Drift, terms: &Tape, local: &mut Local) -> Tape {
         let (problem, size, resting) = (&drift.problem, self.list.len(), self.resting);
-        let middles = problem.references.iter().map(|reference| reference.range.middle()).collect();
-        let origin = [vec![0.0; size], middles, vec![0.0; drift.drifting.len()]].concat();
+        let origin = [vec![0.0; size], problem.middle_references(), vec![0.0; drift.drifting.len()]].concat();
         let slopes = local.jacobian(&origin);
         let (curvature, cost_unit) = convex_curvature(local, &origin, size, terms.outputs().len());
         // Makes the constraints' slopes orthonormal, so that slow modes count as much as fast ones.
@@ -149,8 +147,8 @@ impl Unknowns {
             }
             for (row, limit) in (1 + resting..).zip(problem.all_limits()) {
                 let spread = Interval::new(0.0, 2.0 * slopes.row(row).norm()).scale();
-                let [low, high] = [limit.bounds.low + MARGIN * spread, limit.bounds.high - MARGIN * spread];
-                let excess = (values[row] - values[row].clamp(graph.constant(low), graph.constant(high))) / spread;
+                let kept = Interval::new(limit.bounds.low + MARGIN * spread, limit.bounds.high - MARGIN * spread);
+                let excess = kept.excess(values[row]) / spread;
                 penalties.push(beyond(excess, &rows[row].iter().map(|&slope| slope / spread).collect::<Vec<_>>()));
             }
 
@@ -181,7 +179,7 @@ impl Unknowns {
 
     /// The least and the greatest of each offset.
     fn bounds<'g>(&self, design: &Design, kind: Var<'g>, reference: &[Var<'g>]) -> Vec<[Var<'g>; 2]> {
-        let (problem, (state, control)) = (design.problem(), rest_point(design, kind, reference));
+        let (problem, (state, control)) = (design.problem(), design.mapped_rest(kind, reference));
         let bounds = |&(place, unit): &(usize, f64)| match place.checked_sub(state.len()) {
             Some(index) => {
                 let Interval { low, high } = problem.controls[index].limits;

@@ -3,7 +3,7 @@
 use costate_autodiff::{Number, Tape, Var};
 use costate_controllers::design::Design;
 use costate_controllers::observer::{
-    ChangingFilter, Corrected, Innovation, Memory, ObserverError, below, rest_point, select, sensors, with_slopes,
+    ChangingFilter, Corrected, Innovation, Memory, ObserverError, below, select, with_slopes,
 };
 use costate_controllers::{Cell, Controller, Port};
 
@@ -41,7 +41,7 @@ impl<'a> Senses<'a> {
         if problem.measurements.is_empty() {
             return Ok(Self::States(with_slopes(&step, drift.drifting.len(), design.scales())));
         }
-        let sense = drift.changing(&sensors(problem), problem.measurements.len());
+        let sense = drift.changing(&problem.sensors(), problem.measurements.len());
         Ok(Self::Sensors(Box::new(ChangingFilter::new(design, step, sense)?)))
     }
 
@@ -84,12 +84,12 @@ fn read_states<'g>(memory: &mut Memory<'g>, design: &Design, model: &Tape, input
     let last_reference = memory.recall_many(&Cell::new("last reference"), reference.len());
     let doubted = memory.recall_many(&Cell::new("reading doubted"), count);
     let mut predicted = graph.call(model, &[&last_state, acted, &last_reference, change]);
-    let (slopes, rest) = (predicted.split_off(count), rest_point(design, one, reference).0);
+    let (slopes, rest) = (predicted.split_off(count), design.mapped_rest(one, reference).0);
 
     let mut sample = Sample { state: vec![], innovations: vec![], repeated: vec![], measured: was_read };
     let mut read = one;
     for (index, (&reading, kind)) in readings.iter().zip(&design.problem().states).enumerate() {
-        let scaled = |gap: Var<'g>| if kind.angle { gap.wrap() } else { gap } / design.scales()[index];
+        let scaled = |gap: Var<'g>| kind.wrapped(gap) / design.scales()[index];
         let (error, distance) = (scaled(reading - predicted[index]), scaled(reading - rest[index]).abs());
         let plausible = below(error.abs(), IMPLAUSIBLE).max(below(distance, IMPLAUSIBLE));
         let possible = below((reading - rest[index]).abs(), IMPOSSIBLE * design.scales()[index]);

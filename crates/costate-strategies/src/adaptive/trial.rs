@@ -6,8 +6,8 @@ use costate_autodiff::{Graph, LANES, Number, random};
 use costate_controllers::Controller;
 use costate_controllers::closed_loop::{ClosedLoop, Conditions, Start};
 use costate_controllers::design::{Coordinate, Design, Source};
-use costate_controllers::observer::{Actuators, Memory, rest_point};
-use costate_plants::Interval;
+use costate_controllers::observer::{Actuators, Memory};
+use costate_plants::{Interval, State};
 
 use super::lens::{Lens, Setting};
 
@@ -80,14 +80,14 @@ fn starts(changed: &Design, seed: u64) -> Vec<Start> {
     let (problem, mut rng) = (changed.problem(), random::stream(seed, 8));
     let draw = |run: usize| {
         let (spread, margin) = if run.is_multiple_of(2) { (1.0, 1.0) } else { (4.0, MARGIN) };
-        let place = |state: &costate_plants::State| {
+        let place = |state: &State| {
             let margin = if state.limits == Interval::ALL { margin } else { 1.0 };
             let offset = random::uniform(&mut rng, -spread, spread).clamp(-margin, margin);
             state.start.middle() + offset * state.start.radius()
         };
         let state: Vec<f64> = problem.states.iter().map(place).collect();
         let reference: Vec<f64> = problem.references.iter().map(|reference| reference.range.draw(&mut rng)).collect();
-        Start::new(problem, &state, &reference, &changed.rest_map().evaluate(&reference)[state.len()..])
+        Start::new(problem, &state, &reference, &changed.mapped_rest(0.0, &reference).1)
     };
     (0..RUNS).map(draw).collect()
 }
@@ -97,7 +97,7 @@ fn retuned(lens: &Lens<'_>, changed: &Design, setting: &Setting<f64>) -> Control
     let (problem, graph) = (changed.problem(), Graph::new());
     let (state, reference) = (graph.inputs(problem.states.len()), graph.inputs(problem.references.len()));
     let mut memory = Memory::new(&graph);
-    let actuators = Actuators::recall(&mut memory, problem, &rest_point(changed, state[0], &reference).1);
+    let actuators = Actuators::recall(&mut memory, problem, &changed.mapped_rest(state[0], &reference).1);
     let [moved, nominal] = [changed, lens.design].map(|design| graph.call(design.rest_map(), &[&reference]));
     let shift: Vec<_> = moved.into_iter().zip(nominal).map(|(moved, nominal)| moved - nominal).collect();
     let setting = Setting::from_entries(&graph.constants(&setting.entries()), setting.stretches.len());

@@ -7,6 +7,7 @@ use costate::Problem;
 use costate::autodiff::{Lanes, Pack};
 use costate::controllers::closed_loop::{ClosedLoop, Conditions, Noise, Start, unpacked};
 use costate::controllers::design::Design;
+use costate::plants::significant;
 use costate::verify::short;
 
 use super::recording::Recording;
@@ -64,7 +65,7 @@ impl Simulate {
             }
             block.step();
             // Twelve digits hide the rounding in a product such as 3 × 0.1.
-            let time = format!("{time:.11e}").parse().unwrap_or(time);
+            let time = significant(time, 12);
             let commands: Vec<_> = block.command().iter().map(|command| command.lane(0) as f32).collect();
             table.serialize((time, before, commands, block.cost().lane(0))).map_err(output)?;
         }

@@ -2,6 +2,7 @@
 
 use costate_equations::Equations;
 use costate_identify::ParameterEstimate;
+use costate_plants::significant;
 
 use super::Error;
 
@@ -14,7 +15,7 @@ pub(super) fn with_estimates(
     for (parameter, span) in equations.problem.parameters.iter().zip(&equations.spans) {
         let Some(estimate) = estimates.iter().find(|estimate| estimate.name == parameter.name) else { continue };
         // Seven digits are beyond any log's precision, and still leave the last one free of rounding noise.
-        let value = format!("{:.6e}", estimate.value).parse().unwrap_or(estimate.value);
+        let value = significant(estimate.value, 7);
         if let Some(range) = parameter.range.filter(|range| !range.contains(value)) {
             return Err(Error::OutsideRange { name: parameter.name.clone(), value, range });
         }

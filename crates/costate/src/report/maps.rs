@@ -17,7 +17,7 @@ const MOST_CONTROLS: usize = 2;
 /// Per control: its first command over the two states that it answers most, and along the first of those.
 pub(super) fn add_law(page: &mut Page, design: &Design, loops: &Loops) {
     let problem = design.problem();
-    let reference: Vec<f64> = problem.references.iter().map(|reference| reference.range.middle()).collect();
+    let reference = problem.middle_references();
     let rest = design.rest(&reference);
     let range = |index: usize| match problem.states[index].start {
         start if start.radius() > 0.0 => start,

@@ -75,7 +75,7 @@ impl<'a> Survey<'a> {
 
     pub fn placed<'g>(&self, references: &[Var<'g>]) -> Vec<Var<'g>> {
         let ranges = self.problem.references.iter().map(|reference| reference.range);
-        references.iter().zip(ranges).map(|(&value, range)| (value - range.middle()) / range.scale()).collect()
+        references.iter().zip(ranges).map(|(&value, range)| range.scaled(value)).collect()
     }
 
     pub fn references(&self, place: &[f64]) -> Vec<f64> {

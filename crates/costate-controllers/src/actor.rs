@@ -1,12 +1,12 @@
 //! The action network of the adaptive-critic literature: a law that follows a critic's advice step by step.
 
 use costate_autodiff::random::Stream;
-use costate_autodiff::{Activation, Number, Pack, Tape};
+use costate_autodiff::{Activation, Pack, Tape};
 use costate_critics::model::Sizes;
 use costate_critics::{Law, NetworkSettings, OnlineNetwork, SetupError, When};
-use costate_plants::{Interval, Problem};
+use costate_plants::Problem;
 
-use crate::{Controller, Port};
+use crate::Controller;
 
 /// Whether the utility is to be made small or large.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,18 +80,9 @@ impl<P: Pack> Actor<P> {
         let step = Tape::trace(states + references, |graph, seen| {
             let point = [&seen[..states], &vec![graph.constant(0.0); controls], &seen[states..]].concat();
             let commands = self.network.evaluate(lane, &point).into_iter().zip(&problem.controls);
-            commands.map(|(u, own)| u.clamp(u.constant(own.limits.low), u.constant(own.limits.high))).collect()
+            commands.map(|(u, own)| own.limits.clip(u)).collect()
         });
-        let port = |name: &String, range: Interval| Port { name: name.clone(), range };
-        Ok(Controller {
-            dt: problem.dt,
-            measurements: problem.states.iter().map(|state| port(&state.name, state.start)).collect(),
-            references: problem.references.iter().map(|reference| port(&reference.name, reference.range)).collect(),
-            controls: problem.controls.iter().map(|control| port(&control.name, control.limits)).collect(),
-            memory: Vec::new(),
-            step,
-            randomised: None,
-        })
+        Ok(Controller::on_states(problem, Vec::new(), step))
     }
 }
 
