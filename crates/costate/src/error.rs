@@ -4,6 +4,7 @@ use costate_controllers::closed_loop::Mismatch;
 use costate_controllers::design::Refusal;
 use costate_controllers::observer::ObserverError;
 use costate_export::{ExportError, LoadError, WriteError};
+use costate_identify::{FitError, LogError};
 use costate_plants::ProblemError;
 use costate_strategies::adaptive::AdaptiveError;
 
@@ -26,9 +27,12 @@ pub enum Error {
     /// Fully probabilistic design refused the problem, or failed on it.
     #[error(transparent)]
     Probabilistic(#[from] costate_fpd::Error),
-    /// A log or a fitted model has a fault.
+    /// A log has a fault.
     #[error(transparent)]
-    Fit(#[from] crate::fit::Error),
+    Log(#[from] LogError),
+    /// A fit or a prediction is refused.
+    #[error(transparent)]
+    Fit(#[from] FitError),
     /// The effort is not a positive number.
     #[error("the effort is {0}, but must be a positive number")]
     Effort(f64),

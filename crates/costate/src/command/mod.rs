@@ -3,8 +3,11 @@
 mod act;
 mod check;
 mod export;
+mod fit;
+mod logs;
 mod new;
 mod outcome;
+mod predict;
 mod recording;
 mod simulate;
 mod train;
@@ -13,7 +16,8 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use costate::{Problem, fit};
+use costate::Problem;
+use costate::identify::Repair;
 
 /// From equations or a log to a checked, near-optimal controller in C.
 #[derive(Debug, clap::Parser)]
@@ -25,10 +29,8 @@ pub enum Command {
     Simulate(simulate::Simulate),
     Act(act::Act),
     Export(export::Export),
-    /// Fit a model, or the parameters of your own equations, to measured logs
-    Fit(fit::FitArgs),
-    /// Run a model or a problem's equations on a log's inputs, and print the outputs as CSV
-    Predict(fit::PredictArgs),
+    Fit(fit::Fit),
+    Predict(predict::Predict),
 }
 
 const AFTER_HELP: &str = "\
@@ -47,8 +49,8 @@ impl Command {
             Self::Simulate(command) => command.run(),
             Self::Act(command) => command.run(),
             Self::Export(command) => command.run(),
-            Self::Fit(arguments) => Ok(fit::run_fit(&arguments)?),
-            Self::Predict(arguments) => Ok(fit::run_predict(&arguments)?),
+            Self::Fit(command) => command.run(),
+            Self::Predict(command) => command.run(),
         }
     }
 }
@@ -153,6 +155,18 @@ fn say(line: impl Display) -> Result<(), Stop> {
 /// Prints a line on standard error. If that fails, there is nowhere left to say so.
 pub fn tell(line: impl Display) {
     writeln!(io::stderr(), "{line}").ok();
+}
+
+/// Says what was done to a log.
+fn announce(repairs: &[Repair]) {
+    repairs.iter().for_each(|repair| tell(format_args!("note: {repair}")));
+}
+
+/// `time`, and then the names. A spreadsheet would run one that begins like a formula, so that gets a quote first.
+fn csv_header<'a>(names: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = String> {
+    let as_text =
+        |name: &String| if name.starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name.clone() };
+    ["time".to_owned()].into_iter().chain(names.into_iter().map(as_text))
 }
 
 /// Reads a saved controller, and warns if it failed its verdict.

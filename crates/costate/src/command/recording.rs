@@ -5,7 +5,7 @@ use std::path::Path;
 use costate::identify::{Column, Columns, Log, LogFault, TimeColumn};
 use costate::{Problem, Reference};
 
-use super::{Stop, tell};
+use super::{Stop, announce};
 
 /// A sample that rounding puts this many steps after a step's time still counts for that step.
 const SLACK: f64 = 1e-6;
@@ -42,7 +42,7 @@ impl Recording {
             }
             fault => refusal(fault.to_string()),
         })?;
-        log.repairs.iter().for_each(|repair| tell(format_args!("note: {repair}")));
+        announce(&log.repairs);
 
         let position = |row: usize| dt.map_or(row as f64, |dt| (log.time[row] - log.time[0]) / dt);
         let track = |(reference, values): (&Reference, &Vec<f64>)| {

@@ -11,7 +11,7 @@ use costate::plants::significant;
 use costate::verify::short;
 
 use super::recording::Recording;
-use super::{ProblemArgs, Stop, load_controller, number, require_one_each};
+use super::{ProblemArgs, Stop, csv_header, load_controller, number, require_one_each};
 
 /// Run a controller on a plant, and print the run as CSV
 #[derive(Debug, clap::Args)]
@@ -93,10 +93,7 @@ fn header(problem: &Problem) -> impl Iterator<Item = String> {
     let names = (problem.states.iter().map(|state| &state.name))
         .chain(problem.references.iter().map(|reference| &reference.name))
         .chain(problem.controls.iter().map(|control| &control.name));
-    // A spreadsheet would run a name that begins like a formula.
-    let as_text =
-        |name: &String| if name.starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name.clone() };
-    ["time".to_owned()].into_iter().chain(names.map(as_text)).chain(["cost".to_owned()])
+    csv_header(names).chain(["cost".to_owned()])
 }
 
 fn finite(text: &str) -> Result<f64, String> {

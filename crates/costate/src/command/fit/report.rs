@@ -1,10 +1,9 @@
 //! What a fit found, as text for the terminal and as a page with plots.
 
-use costate_identify::{Estimation, Fit, FreeRun, Record, Repair, Series, Validation};
-use costate_verify::short;
-
-use crate::report::chart::{BLUE, Chart, GREY, Mark, ORANGE, span};
-use crate::report::page::Page;
+use costate::identify::{Estimation, Fit, FreeRun, Record, Repair, Series, Validation};
+use costate::report::chart::{BLUE, Chart, GREY, Mark, ORANGE, span};
+use costate::report::page::Page;
+use costate::verify::short;
 
 /// A model whose free-run error is above this share of an output's spread has missed much of it.
 const POOR: f64 = 0.5;

@@ -1,0 +1,24 @@
+//! The file of a model that was fitted to logs. [`identify`](crate::identify) does the fitting.
+
+use std::path::Path;
+
+use costate_export::{Container, LoadError, WriteError};
+use costate_identify::Model;
+use costate_plants::learned::FittedPlant;
+
+const MODEL: Container = Container { holds: "model", magic: *b"COSTATE\x02", version: 1 };
+
+/// Opens a model file.
+pub fn load_model(path: &Path) -> Result<Model, LoadError> {
+    MODEL.load(path, Model::is_sound)
+}
+
+/// Writes a model file, whole or not at all.
+pub fn save_model(path: &Path, model: &Model) -> Result<(), WriteError> {
+    MODEL.save(path, model)
+}
+
+/// Opens a model file for a problem with `model = "..."`.
+pub fn load_plant(path: &Path) -> Result<FittedPlant, LoadError> {
+    Ok(load_model(path)?.fitted_plant())
+}
