@@ -75,6 +75,14 @@ impl ProblemFile {
         self.parse(|top| top.get("model").map(|model| Ok(self.beside(model.text()?))).transpose())
     }
 
+    /// For each table in a file of its own: the bytes of [`ProblemFile::text`] that name the file, and that name.
+    pub fn table_files(&self) -> Result<Vec<(Range<usize>, String)>, Error> {
+        self.parse(|top| {
+            let names = top.entries("tables")?.into_iter().filter_map(|table| table.as_section()?.get("file"));
+            names.map(|name| Ok((name.span(), name.text()?.to_owned()))).collect()
+        })
+    }
+
     /// The validated problem of a file that has its own equations.
     pub fn problem(&self) -> Result<Problem, Error> {
         self.parse(|top| Ok(reader::read(self, top, Purpose::Design)?.problem))
@@ -92,7 +100,8 @@ impl ProblemFile {
         self.parse(|top| reader::read(self, top, Purpose::Estimate { default_dt }))
     }
 
-    pub(crate) fn beside(&self, relative: &str) -> PathBuf {
+    /// Where a file that it names is sought.
+    pub fn beside(&self, relative: &str) -> PathBuf {
         self.path.parent().unwrap_or(Path::new("")).join(relative)
     }
 

@@ -94,6 +94,22 @@ fn estimates_replace_only_their_own_numbers() {
 }
 
 #[test]
+fn estimates_written_into_another_folder_still_find_their_tables() {
+    let (desk, truth) = rig();
+    desk.expect(0, "mkdir 'my \"tables\"' && ln -s 'my \"tables\"' link && echo '0,0\n100,100' > link/heat.csv");
+    let tables = "[tables]\nheat = { file = 'my \"tables\"/heat.csv' }\n";
+    desk.write("p.toml", OVEN.replace("gain*power", "gain*heat(power)") + tables);
+    let fit = "fit rig.csv --equations p.toml --estimate gain --column temperature=Probe --out";
+    for out in ["found.toml", "new/deeper/found.toml", "link/found.toml"] {
+        desk.expect(0, &format!("costate {fit} {out}"));
+        assert!(worst_error(&desk, &format!("{out} --column temperature=Probe"), &truth) < 0.1);
+    }
+    assert!(desk.read("found.toml").ends_with(tables.as_bytes()));
+    assert!(String::from_utf8(desk.read("new/deeper/found.toml")).unwrap().contains("file = \"../../my"));
+    desk.stop(2, &format!("{fit} link/heat.csv"), "would replace");
+}
+
+#[test]
 fn a_model_file_of_version_one_still_opens() {
     let (desk, truth) = rig();
     let mut bytes = include_bytes!("fixtures/oven-v1.model").to_vec();

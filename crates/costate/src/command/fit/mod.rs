@@ -98,10 +98,13 @@ impl Fit {
 
     fn fit_equations(&self, path: &Path) -> Result<Report, Stop> {
         let file = ProblemFile::open(path)?;
+        let tables: Vec<_> = file.table_files()?.iter().map(|(_, name)| file.beside(name)).collect();
+        self.refuse_to_replace(&tables)?;
         let (equations, logs) = self.columns.read_for(&file, &self.logs)?;
         let estimation = Equations(&equations.problem).estimate(&logs, &self.estimate)?;
         announce(&estimation.repairs);
-        write_atomically(&self.out, rewrite::with_estimates(file.text(), &equations, &estimation.parameters)?)?;
+        let edits = [rewrite::estimates(&equations, &estimation.parameters)?, rewrite::table_paths(&file, &self.out)?];
+        write_atomically(&self.out, rewrite::apply(file.text(), edits.concat()))?;
         Ok(Report::of_estimation(&estimation))
     }
 }
