@@ -80,7 +80,7 @@ impl<P: Pack> Actor<P> {
         let step = Tape::trace(states + references, |graph, seen| {
             let point = [&seen[..states], &vec![graph.constant(0.0); controls], &seen[states..]].concat();
             let commands = self.network.evaluate(lane, &point).into_iter().zip(&problem.controls);
-            commands.map(|(u, own)| own.limits.clip(u)).collect()
+            commands.map(|(u, own)| own.limits.in_single_precision().clip(u)).collect()
         });
         Ok(Controller::on_states(problem, Vec::new(), step))
     }

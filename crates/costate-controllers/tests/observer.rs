@@ -197,3 +197,18 @@ fn a_free_state_may_begin_anywhere() {
     block.advance(400);
     assert!((block.state[1].lane(0) - 1.0).abs() < 0.01 && block.total_cost().lane(0) < 25.0);
 }
+
+#[test]
+fn a_command_at_its_limit_is_within_it_after_rounding() {
+    // The nearest number to 0.1 in single precision is above it.
+    let plant = "dt = 1\nhorizon = 50\ncost = 'x^2 + u^2'\nstates.x.start = [-1, 1]\ncontrols.u.limits = [-0.1, 0.1]\n\
+                 next.x = '0.9*x + u'";
+    for more in ["", "offset_free = true", POSITION] {
+        let controller = observed(&design(&format!("{plant}\n{more}")));
+        for state in [-1.0, 1.0] {
+            let mut running = controller.start();
+            let largest = (0..20).map(|_| running.step(&[state], &[])[0].abs()).fold(0.0, f64::max);
+            assert!(largest <= 0.1 && largest > 0.0999, "{more}: {largest}");
+        }
+    }
+}

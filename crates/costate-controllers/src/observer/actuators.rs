@@ -59,7 +59,7 @@ impl<'g> Actuators<'g> {
             if let Some(rate) = control.rate {
                 command = command.clamp(last - rate * self.dt, last + rate * self.dt);
             }
-            control.limits.clip(command)
+            control.limits.in_single_precision().clip(command)
         };
         self.controls.iter().enumerate().map(moved).collect()
     }
