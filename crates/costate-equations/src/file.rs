@@ -26,6 +26,7 @@ pub struct ProblemFile {
     path: PathBuf,
     text: String,
     pub(crate) overrides: Vec<(String, f64)>,
+    pub(crate) rest: Option<Vec<f64>>,
 }
 
 /// A plant whose parameters are to be estimated, or whose outputs are to be predicted.
@@ -48,7 +49,7 @@ impl ProblemFile {
 
     /// A problem that is already in memory. Errors name `path`, and its tables and model are sought beside it.
     pub fn from_text(path: impl Into<PathBuf>, text: impl Into<String>) -> Self {
-        Self { path: path.into(), text: text.into(), overrides: Vec::new() }
+        Self { path: path.into(), text: text.into(), overrides: Vec::new(), rest: None }
     }
 
     /// Overrides a parameter, wherever the file uses it, and takes it to be exact.
@@ -63,6 +64,14 @@ impl ProblemFile {
     pub fn set_all(mut self, overrides: &[(String, f64)]) -> Self {
         self.overrides.extend_from_slice(overrides);
         self
+    }
+
+    /// Refuses the file, at the place to blame, if part of an expression is not finite at the rest point.
+    ///
+    /// `point` holds the problem's signals there. They are known only after a design, so this serves a second reading.
+    #[must_use]
+    pub fn resting_at(self, point: &[f64]) -> Self {
+        Self { rest: Some(point.to_vec()), ..self }
     }
 
     /// The text as it was given.

@@ -2,9 +2,13 @@
 
 use std::path::Path;
 
+use costate_equations::ProblemFile;
 use costate_export::{Container, LoadError, WriteError};
 use costate_identify::Model;
+use costate_plants::Problem;
 use costate_plants::learned::FittedPlant;
+
+use crate::Error;
 
 const MODEL: Container = Container { holds: "model", magic: *b"COSTATE\x02", version: 1 };
 
@@ -21,4 +25,12 @@ pub fn save_model(path: &Path, model: &Model) -> Result<(), WriteError> {
 /// Opens a model file for a problem with `model = "..."`.
 pub fn load_plant(path: &Path) -> Result<FittedPlant, LoadError> {
     Ok(load_model(path)?.fitted_plant())
+}
+
+/// The problem in a file, on its own equations or on the model that it names.
+pub fn problem_of(file: &ProblemFile) -> Result<Problem, Error> {
+    Ok(match file.model_path()? {
+        Some(model) => file.problem_on(&load_plant(&model)?)?,
+        None => file.problem()?,
+    })
 }

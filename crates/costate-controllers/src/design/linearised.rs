@@ -133,7 +133,7 @@ impl Expansion {
         let slopes =
             Matrix::from_fn(jacobian.nrows(), inputs.len(), |row, at| jacobian[(row, inputs[at].0)] * inputs[at].1);
         if let Some(column) = (0..n + m).find(|&at| !slopes.view((0, at), (layout.cost() + 1, 1)).norm().is_finite()) {
-            return Err(Refusal::NotSmooth(modes::name(plant, &resting, column)));
+            return Err(modes::not_smooth(plant, &resting, column));
         }
         let motion = slopes.select_rows(&resting);
         let (a, b) = (motion.columns(0, n).into_owned(), motion.columns(n, m).into_owned());

@@ -8,7 +8,7 @@ use super::{Refusal, Source};
 use crate::subspace::unreached;
 
 /// The user's name for one of the resting coordinates, or for a control after those.
-pub(super) fn name(plant: &Enlarged, resting: &[usize], index: usize) -> String {
+fn name(plant: &Enlarged, resting: &[usize], index: usize) -> String {
     match resting.get(index).map(|&coordinate| plant.frame.coordinates[coordinate].source) {
         Some(Source::State(state)) => plant.problem.states[state].name.clone(),
         Some(Source::Command { control, .. }) => plant.problem.controls[control].name.clone(),
@@ -47,6 +47,20 @@ pub(super) fn refuse_unstabilisable(
     }
     let weights = DVector::from_iterator(resting.len(), power.row_iter().map(|row| row.norm()));
     Err(Refusal::NotStabilisable { states: prominent(plant, resting, &weights, 1e-3), growth })
+}
+
+/// The refusal for a step without a finite slope by one of the resting coordinates, or by a control after those.
+pub(super) fn not_smooth(plant: &Enlarged, resting: &[usize], index: usize) -> Refusal {
+    let (problem, reference) = (&plant.problem, plant.problem.middle_references());
+    let (state, control) = plant.frame.mapped_rest(0.0, &reference);
+    let point = problem.point(&state, &control, &reference);
+    let mut equations = problem.states.iter().zip(problem.dynamics.equations.evaluate(&point));
+    let what = match equations.find(|(_, value)| !value.is_finite()) {
+        Some((state, _)) => format!("the equation of `{}`", state.name),
+        None if !problem.cost().evaluate(&point)[0].is_finite() => "the cost".to_owned(),
+        None => "an equation or the cost".to_owned(),
+    };
+    Refusal::NotSmooth { what, variable: name(plant, resting, index), point }
 }
 
 /// The refusal for a cost that curves down at rest.

@@ -71,9 +71,16 @@ pub enum Refusal {
     },
     /// The equations cannot be differentiated at rest.
     #[error(
-        "the equations or the cost have no finite slope in `{0}` at the rest point; move the rest point off that edge"
+        "{what} has no finite value or slope in `{variable}` at the rest point; keep it finite there, or move the rest point"
     )]
-    NotSmooth(String),
+    NotSmooth {
+        /// The equation or the cost that is to blame, in words.
+        what: String,
+        /// The first variable by which there is no slope.
+        variable: String,
+        /// The problem's signals at the rest point.
+        point: Vec<f64>,
+    },
     /// Nothing has to come to rest.
     #[error("every state is `free`, so there is nothing to control")]
     AllFree,

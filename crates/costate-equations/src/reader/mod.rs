@@ -86,6 +86,7 @@ pub(crate) fn read<'a>(file: &'a ProblemFile, top: Section<'a>, purpose: Purpose
     }
     if reader.is_strict() {
         probe::require_finite(&problem, &reader.scope)?;
+        file.rest.iter().try_for_each(|point| probe::require_finite_at_rest(&problem, &reader.scope, point))?;
         problem.validate().map_err(|error| reader.locate(&error))?;
     }
     Ok(Equations { problem, spans: constants.spans })

@@ -25,11 +25,19 @@ pub(super) fn require_finite(problem: &Problem, scope: &Scope<'_, '_>) -> Result
         for (what, tape) in &tapes {
             if let Some(result) = tape.evaluate(&point).into_iter().find(|result| !result.is_finite()) {
                 let unlocated = || ErrorKind::NotANumber.at(None, format!("{what} is {result} in the start range"));
-                return Err(culprit(problem, scope, &point).unwrap_or_else(unlocated));
+                let remedy = "narrow the ranges, or guard the expression, as in `sqrt(max(x, 0))`";
+                return Err(culprit(problem, scope, &point, "").map_or_else(unlocated, |fault| fault.help(remedy)));
             }
         }
     }
     Ok(())
+}
+
+pub(super) fn require_finite_at_rest(problem: &Problem, scope: &Scope<'_, '_>, point: &[f64]) -> Result<()> {
+    let remedy = "keep it finite there: `sin(x)/x`, say, can have `sqrt(x^2 + 1e-12)` in place of each `x`";
+    let fits = point.len() == problem.shape().inputs();
+    let fault = fits.then(|| culprit(problem, scope, point, ", where the plant rests")).flatten();
+    fault.map_or(Ok(()), |fault| Err(fault.help(remedy)))
 }
 
 fn named_tapes(problem: &Problem) -> Vec<(String, &Tape)> {
@@ -44,16 +52,15 @@ fn named_tapes(problem: &Problem) -> Vec<(String, &Tape)> {
     tapes
 }
 
-/// The innermost part of an expression that is not finite at `point`.
-fn culprit(problem: &Problem, scope: &Scope<'_, '_>, point: &[f64]) -> Option<Fault> {
+/// The innermost part of an expression that is not finite at `point`. `remark` ends the message.
+fn culprit(problem: &Problem, scope: &Scope<'_, '_>, point: &[f64], remark: &str) -> Option<Fault> {
     let parts = scope.partial.borrow();
     let values = scope.graph.finish(&parts.iter().map(|part| part.var).collect::<Vec<_>>()).evaluate(point);
     let (part, value) = parts.iter().zip(values).find(|(_, value)| !value.is_finite())?;
     let text = excerpt(&part.item.as_text()?[part.part.clone()]);
     let verdict = if value.is_nan() { "not a number" } else { "infinite" };
-    let message = format!("`{text}` is {verdict}{}", arguments(problem, part.var, point));
-    let remedy = "narrow the ranges, or guard the expression, as in `sqrt(max(x, 0))`";
-    Some(ErrorKind::NotANumber.at(part.item.span_of(part.part.clone()), message).help(remedy))
+    let message = format!("`{text}` is {verdict}{}{remark}", arguments(problem, part.var, point));
+    Some(ErrorKind::NotANumber.at(part.item.span_of(part.part.clone()), message))
 }
 
 /// The values of the first few variables that `var` reads.

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use costate::controllers::design::Design;
 use costate::verify::Settings;
 use costate::{Checked, Options, Trained};
 
@@ -30,7 +29,7 @@ impl Check {
     pub fn run(self) -> Result<(), Stop> {
         self.threads.start()?;
         let (problem, controller) = (self.problem.read()?, costate::export::load(&self.controller)?.controller);
-        let design = Design::new(&problem)?;
+        let design = self.problem.design(&problem)?;
         let settings = Settings { seed: self.seed, plant_changed: !self.problem.set.is_empty(), ..Settings::default() };
         let verdict = costate::verify::check(&design, &controller, &settings)?;
         let (notes, options) = (design.notes().to_vec(), Options { seed: self.seed, ..Options::default() });

@@ -16,8 +16,9 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use costate::Problem;
+use costate::controllers::design::{Design, Refusal};
 use costate::identify::Repair;
+use costate::{Error, Problem, ProblemFile};
 
 /// From equations or a log to a checked, near-optimal controller in C.
 #[derive(Debug, clap::Parser)]
@@ -65,7 +66,7 @@ pub enum Stop {
     #[error("{0}")]
     Arguments(String),
     #[error(transparent)]
-    Library(costate::Error),
+    Library(Error),
     #[error("cannot start threads: {0}")]
     Threads(rayon::ThreadPoolBuildError),
     #[error("cannot write to standard output: {0}")]
@@ -83,7 +84,7 @@ impl Stop {
     }
 }
 
-impl<E: Into<costate::Error>> From<E> for Stop {
+impl<E: Into<Error>> From<E> for Stop {
     fn from(error: E) -> Self {
         Self::Library(error.into())
     }
@@ -102,6 +103,21 @@ struct ProblemArgs {
 impl ProblemArgs {
     fn read(&self) -> Result<Problem, Stop> {
         Ok(costate::read(&self.problem, &self.set)?)
+    }
+
+    fn design(&self, problem: &Problem) -> Result<Design, Stop> {
+        Design::new(problem).map_err(|refusal| self.located(refusal.into()))
+    }
+
+    /// Turns the refusal of an expression at the rest point into a fault at its place in the file.
+    fn located(&self, error: Error) -> Stop {
+        if let Error::Refusal(Refusal::NotSmooth { point, .. }) = &error
+            && let Ok(file) = ProblemFile::open(&self.problem)
+            && let Err(fault) = costate::fit::problem_of(&file.set_all(&self.set).resting_at(point))
+        {
+            return fault.into();
+        }
+        error.into()
     }
 
     fn title(&self) -> String {

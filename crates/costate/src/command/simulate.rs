@@ -43,7 +43,7 @@ pub struct Simulate {
 impl Simulate {
     pub fn run(self) -> Result<(), Stop> {
         let (problem, controller) = (self.problem.read()?, load_controller(&self.controller)?);
-        let design = Design::new(&problem)?;
+        let design = self.problem.design(&problem)?;
         let system = ClosedLoop::new(&problem, design.sampled(), &controller)?;
         let noise = if self.no_noise { Noise::Off } else { Noise::Independent };
         let conditions = Conditions { seed: self.seed, noise, ..Conditions::default() };

@@ -39,13 +39,14 @@ impl Train {
         let bar = std::io::stderr().is_terminal().then(progress_bar);
         let options = Options { seed: self.seed, effort: self.effort, adaptive: self.adaptive };
         let (began, mut seconds) = (Instant::now(), 0.0);
-        let checked = costate::solve_observed(&self.problem.read()?, &options, &mut |stage| {
+        let solved = costate::solve_observed(&self.problem.read()?, &options, &mut |stage| {
             if stage == Stage::Checking {
                 seconds = began.elapsed().as_secs_f64();
             }
             bar.iter().for_each(|bar| show(bar, stage));
-        })?;
+        });
         drop(bar);
+        let checked = solved.map_err(|error| self.problem.located(error))?;
         let outcome = Outcome { source: &self.problem, checked: &checked, train_seconds: Some(seconds) };
         let (saved, failed) = (checked.saved().to_file(), self.out.join("failed"));
         let mut files: Vec<File> = [saved.clone()].into_iter().chain(outcome.reports()).collect();

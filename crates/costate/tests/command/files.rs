@@ -136,3 +136,25 @@ fn bad_input_is_refused_with_its_cause() {
     }
     assert!(desk.read("out/controller.costate") == saved);
 }
+
+#[test]
+fn what_is_not_finite_at_rest_is_shown_in_its_line() {
+    let text = |cost: &str, drag: &str| {
+        format!(
+            "dt = 0.1\nhorizon = 60\ncost = 'x^2 + u^2{cost}'\nstates.x.start = [-1, 2]\ncontrols.u.limits = [-3, 3]\n\
+             derivatives.x = 'u{drag}'\n"
+        )
+    };
+    for (text, place, part, blamed) in [
+        (text("", " + sin(x)/x - 1"), "p.toml:6:22", "`sin(x)/x` is not a number at x = 0.0", "the equation of `x`"),
+        (text(" + x^2*ln(abs(x))^2", ""), "p.toml:3:25", "`ln(abs(x))` is infinite", "the cost has"),
+        (text("", " + exp(-1/x^2)"), "p.toml:6:26", "`-1/x^2` is infinite", "an equation or the cost"),
+    ] {
+        let desk = Desk::with(&text);
+        assert!(desk.stop(2, "train p.toml --out out", part).contains(place), "{text}");
+        let problem = costate::read(desk.path("p.toml"), &[]).unwrap();
+        let refusal = costate::train(&problem, &costate::Options::default()).unwrap_err().to_string();
+        assert!(refusal.starts_with(blamed), "{refusal}");
+    }
+    Desk::trained(&text("", " + sin(sqrt(x^2 + 1e-12))/sqrt(x^2 + 1e-12) - 1"));
+}
