@@ -29,7 +29,7 @@ mod tape;
 
 pub use cohort::Cohort;
 pub use dual::Dual;
-pub use network::{Activation, Architecture, Layer, LayerSpan, Network, Weight};
+pub use network::{Activation, Architecture, Frames, Layer, LayerSpan, Network, Weight};
 pub use number::{Number, SQUASH_DENOMINATOR, SQUASH_LIMIT, SQUASH_NUMERATOR};
 pub use optimiser::Soap;
 pub use simd::{LANES, Lanes, Pack, Real, Simd, Wide};

@@ -1,12 +1,14 @@
 //! Perceptrons with their dual networks.
 
 mod architecture;
+mod frames;
 mod kernels;
 mod layer;
 
 use std::sync::Arc;
 
 pub use architecture::{Architecture, LayerSpan};
+pub use frames::Frames;
 pub use kernels::Weight;
 pub(crate) use kernels::{Matrix, product};
 pub use layer::{Activation, Layer};

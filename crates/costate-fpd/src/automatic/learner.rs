@@ -1,7 +1,7 @@
 //! A network in training, between two tapes: one makes its inputs, and one turns its outputs into a law or a costate.
 
 use costate_autodiff::random::Stream;
-use costate_autodiff::{Architecture, LANES, Lanes, Machine, Network, Soap, Tape};
+use costate_autodiff::{Architecture, Frames, LANES, Lanes, Machine, Network, Soap, Tape};
 
 use super::Batch;
 use super::plan::NetworkPlan;
@@ -9,6 +9,9 @@ use crate::backup::add;
 
 /// One sample's signal is cut to this many mean lengths.
 const LONGEST_SIGNAL: f32 = 10.0;
+/// The shares of the old mean length and of a step's in the new one.
+const KEPT: f32 = 0.98;
+const RENEWED: f32 = 0.02;
 
 #[derive(Clone, Debug)]
 pub(super) struct Learner {
@@ -19,9 +22,8 @@ pub(super) struct Learner {
     network: Network<f32>,
     optimiser: Soap,
     /// A frame for each step of a window, and a last one for evaluations that teach nothing.
-    units: Vec<Batch>,
-    signals: Vec<Batch>,
-    gradient: Vec<f32>,
+    frames: Frames,
+    window: usize,
     slopes: Vec<Batch>,
     /// The running mean length of a sample's signal.
     usual: Option<f32>,
@@ -57,48 +59,39 @@ impl Learner {
             features: Stage::new(features, states),
             head: Stage::new(head, outputs + states),
             optimiser: Soap::new(&network.architecture, (0.6, 0.9)),
-            units: network.frames(window + 1),
-            signals: network.frames(window + 1),
-            gradient: vec![0.0; network.weights.len()],
+            frames: Frames::new(&network, window + 1),
+            window,
             slopes: vec![Lanes::default(); states],
             usual: None,
             network,
         }
     }
 
-    fn frame(&self, step: usize) -> std::ops::Range<usize> {
-        let size = self.network.architecture.units();
-        step * size..(step + 1) * size
-    }
-
     /// The results at a step of the window, which is remembered for [`Learner::pull_back`] and [`Learner::teach`].
     pub fn forward(&mut self, step: usize, point: &[Batch]) -> &[Batch] {
-        let (frame, architecture) = (self.frame(step), &self.network.architecture);
-        let units = &mut self.units[frame];
-        units[architecture.inputs()].copy_from_slice(self.features.forward.run(&[point]));
-        self.network.forward(units);
-        self.head.forward.run(&[&units[architecture.outputs()], point])
+        self.frames.feed(step, self.features.forward.run(&[point]));
+        self.frames.forward(&self.network, step..step + 1);
+        self.head.forward.run(&[&self.frames.units[self.frames.outputs(step)], point])
     }
 
     /// The results, without remembering them.
     pub fn estimate(&mut self, point: &[Batch]) -> &[Batch] {
-        self.forward(self.units.len() / self.network.architecture.units() - 1, point)
+        self.forward(self.window, point)
     }
 
     /// Puts the slopes of `weightsᵀ results` by the network's outputs into a step's frame.
     fn feed_back(&mut self, step: usize, point: &[Batch], weights: &[Batch]) {
-        let (frame, outputs) = (self.frame(step), self.network.architecture.outputs());
-        let slopes = self.head.backward.run(&[&self.units[frame.clone()][outputs.clone()], point, weights]);
-        self.signals[frame][outputs.clone()].copy_from_slice(&slopes[..outputs.len()]);
+        let outputs = self.frames.outputs(step);
+        let slopes = self.head.backward.run(&[&self.frames.units[outputs.clone()], point, weights]);
+        self.frames.signals[outputs.clone()].copy_from_slice(&slopes[..outputs.len()]);
         self.slopes.copy_from_slice(&slopes[outputs.len()..]);
     }
 
     /// The slopes of `weightsᵀ results` by the states.
     pub fn pull_back(&mut self, step: usize, point: &[Batch], weights: &[Batch]) -> &[Batch] {
         self.feed_back(step, point, weights);
-        let frame = self.frame(step);
-        self.network.dual(&self.units[frame.clone()], &mut self.signals[frame.clone()]);
-        let signals = &self.signals[frame][self.network.architecture.inputs()];
+        self.frames.dual(&self.network, step..step + 1);
+        let signals = &self.frames.signals[self.frames.inputs(step)];
         add(&mut self.slopes, Lanes([1.0; LANES]), self.features.backward.run(&[point, signals]));
         &self.slopes
     }
@@ -106,8 +99,8 @@ impl Learner {
     /// Notes that `weightsᵀ results` should fall at a step. Unusually long signals are cut, and broken ones dropped.
     pub fn teach(&mut self, step: usize, point: &[Batch], weights: &[Batch]) {
         self.feed_back(step, point, weights);
-        let frame = self.frame(step);
-        let signals = &mut self.signals[frame][self.network.architecture.outputs()];
+        let outputs = self.frames.outputs(step);
+        let signals = &mut self.frames.signals[outputs];
         let lengths = signals.iter().fold(Batch::default(), |sum, &signal| sum + signal * signal).0.map(f32::sqrt);
         let longest = self.usual.map_or(f32::MAX, |usual| LONGEST_SIGNAL * usual);
         let kept = lengths.map(|length| if length.is_finite() { length.min(longest) } else { 0.0 });
@@ -116,16 +109,13 @@ impl Learner {
             *signal = Lanes(std::array::from_fn(cut));
         }
         let mean = kept.iter().sum::<f32>() / LANES as f32;
-        self.usual = Some(self.usual.map_or(mean, |usual| 0.98 * usual + 0.02 * mean)).filter(|usual| *usual > 0.0);
+        self.usual = Some(self.usual.map_or(mean, |usual| KEPT * usual + RENEWED * mean)).filter(|usual| *usual > 0.0);
     }
 
     /// Moves the weights as the window's steps taught.
     pub fn descend(&mut self, rate: f64) {
-        let window = ..self.units.len() - self.network.architecture.units();
-        self.network.dual(&self.units[window], &mut self.signals[window]);
-        self.gradient.fill(0.0);
-        self.network.add_gradient(&self.units[window], &self.signals[window], &mut self.gradient);
-        self.optimiser.step(&mut self.network.weights, &self.gradient, rate as f32);
+        self.frames.backpropagate(&self.network, 0..self.window);
+        self.optimiser.step(&mut self.network.weights, &self.frames.gradient, rate as f32);
     }
 
     /// From a point to the results, with the weights as they stand.

@@ -1,6 +1,6 @@
 //! Stochastic descent of a network on recorded samples.
 
-use costate_autodiff::{Architecture, LANES, Lanes, Machine, Network, Pack, Real, Soap, Tape, random};
+use costate_autodiff::{Architecture, Frames, LANES, Lanes, Machine, Network, Pack, Real, Soap, Tape, random};
 use nalgebra::DMatrix;
 use rand::RngExt;
 
@@ -36,34 +36,31 @@ impl Training {
 
     /// Lowers the mean of `loss`, a tape of the network's outputs followed by the targets. Each sample is a column.
     pub(super) fn descend(&self, network: &mut Network<f64>, [inputs, targets]: [&DMatrix<f64>; 2], loss: &Tape) {
-        let architecture = network.architecture.clone();
-        let (entry, exit, units) = (architecture.inputs(), architecture.outputs(), architecture.units());
-        let mut slope = Machine::<Lanes<f32>>::new(&loss.pullback(exit.len()));
-        let mut single = cast::<f64, f32>(network);
-        let mut frames = single.frames(self.batch.div_ceil(LANES));
-        let (mut signals, mut gradient) = (frames.clone(), vec![0.0; architecture.weights()]);
-        let mut wanted = vec![Lanes::default(); frames.len() / units * targets.nrows()];
-        let (mut soap, mut rng) = (Soap::new(&architecture, (0.9, 0.99)), random::stream(self.seed, 1));
+        let mut slope = Machine::<Lanes<f32>>::new(&loss.pullback(network.architecture.outputs().len()));
+        let (mut single, count) = (cast::<f64, f32>(network), self.batch.div_ceil(LANES));
+        let (mut frames, mut wanted) =
+            (Frames::new(&single, count), vec![vec![Lanes::default(); targets.nrows()]; count]);
+        let (mut soap, mut rng) = (Soap::new(&single.architecture, (0.9, 0.99)), random::stream(self.seed, 1));
         for step in 0..self.steps {
-            for (frame, wanted) in frames.chunks_exact_mut(units).zip(wanted.chunks_exact_mut(targets.nrows())) {
+            for (frame, wanted) in wanted.iter_mut().enumerate() {
+                let entry = frames.inputs(frame);
                 for lane in 0..LANES {
                     let sample = rng.random_range(0..inputs.ncols());
-                    for (packs, samples) in [(&mut frame[entry.clone()], inputs), (&mut *wanted, targets)] {
+                    for (packs, samples) in [(&mut frames.units[entry.clone()], inputs), (&mut wanted[..], targets)] {
                         let values = &samples.as_slice()[sample * packs.len()..];
                         packs.iter_mut().zip(values).for_each(|(pack, &value)| pack.set_lane(lane, value));
                     }
                 }
             }
-            single.forward(&mut frames);
-            let given = frames.chunks_exact(units).zip(wanted.chunks_exact(targets.nrows()));
-            for ((frame, wanted), signal) in given.zip(signals.chunks_exact_mut(units)) {
-                signal[exit.clone()].copy_from_slice(slope.run(&[&frame[exit.clone()], wanted, &[Lanes::splat(1.0)]]));
+            frames.forward(&single, 0..count);
+            for (frame, wanted) in wanted.iter().enumerate() {
+                let exit = frames.outputs(frame);
+                let slopes = slope.run(&[&frames.units[exit.clone()], wanted, &[Lanes::splat(1.0)]]);
+                frames.signals[exit].copy_from_slice(slopes);
             }
-            single.dual(&frames, &mut signals);
-            gradient.fill(0.0);
-            single.add_gradient(&frames, &signals, &mut gradient);
+            frames.backpropagate(&single, 0..count);
             let left = 1.0 - step as f32 / self.steps as f32;
-            soap.step(&mut single.weights, &gradient, self.rate * left * left);
+            soap.step(&mut single.weights, &frames.gradient, self.rate * left * left);
         }
         *network = cast(&single);
     }

@@ -1,7 +1,6 @@
 //! Rest maps as networks, for several references with kinks or strong bends.
 
-use costate_autodiff::{Architecture, LANES, Lanes, Network, Number, Pack, Soap, Tape};
-
+use costate_autodiff::{Architecture, Frames, LANES, Lanes, Network, Number, Pack, Soap, Tape};
 use costate_plants::Limit;
 
 use super::Fit;
@@ -13,6 +12,10 @@ const WIDTH: usize = 32;
 const UPDATES: usize = 4000;
 /// Frames of samples in one update.
 const BATCH: usize = 16;
+const FIRST_RATE: f32 = 0.02;
+/// The worst error decides, so one of this many scales counts double, and larger ones more, up to the second factor.
+const LARGE_ERROR: f64 = 2e-3;
+const MOST_EMPHASIS: f64 = 10.0;
 
 impl Survey<'_> {
     pub fn network(&mut self, limits: &[Limit]) -> Result<Fit, Refusal> {
@@ -25,41 +28,20 @@ impl Survey<'_> {
         let spreads: Vec<f64> = (0..origin.len()).map(spread).collect();
 
         let architecture = Architecture::with_linear_path(&[features.outputs().len(), WIDTH, WIDTH, origin.len()]);
-        let (size, inputs, outputs) = (architecture.units(), architecture.inputs(), architecture.outputs());
-        let mut optimiser = Soap::new(&architecture, (0.9, 0.95));
         let mut network = Network::<f32>::random(architecture, &[(2.0, 1.0), (1.0, 0.1), (0.01, 0.0)], &mut self.rng);
-        let (mut units, mut signals) = (network.frames(SAMPLES / LANES), network.frames(BATCH));
-        let mut wanted = units.clone();
+        let mut frames = Frames::new(&network, SAMPLES / LANES);
+        let mut wanted = frames.units.clone();
         for (index, (sample, value)) in self.samples.iter().zip(&values).take(SAMPLES).enumerate() {
-            let (frame, lane) = (index / LANES * size, index % LANES);
-            inputs
-                .clone()
-                .zip(features.evaluate(&self.references(&sample.place)))
-                .for_each(|(unit, place)| units[frame + unit].set_lane(lane, place));
-            for (output, unit) in outputs.clone().enumerate() {
-                wanted[frame + unit].set_lane(lane, (value[output] - origin[output]) / spreads[output]);
+            let (frame, lane) = (index / LANES, index % LANES);
+            for (unit, feature) in frames.inputs(frame).zip(features.evaluate(&self.references(&sample.place))) {
+                frames.units[unit].set_lane(lane, feature);
+            }
+            for (output, unit) in frames.outputs(frame).enumerate() {
+                wanted[unit].set_lane(lane, (value[output] - origin[output]) / spreads[output]);
             }
         }
-
-        let mut gradient = vec![0.0; network.weights.len()];
-        for update in 0..UPDATES {
-            let first = update * BATCH % (SAMPLES / LANES) * size;
-            let (units, wanted) = (&mut units[first..][..BATCH * size], &wanted[first..]);
-            network.forward(units);
-            for frame in (0..BATCH * size).step_by(size) {
-                for (output, unit) in outputs.clone().map(|unit| frame + unit).enumerate() {
-                    // Errors count in scales, and large ones more than in least squares: the worst one decides.
-                    let importance = spreads[output] / self.scales[output];
-                    let error = (units[unit] - wanted[unit]) * importance;
-                    signals[unit] =
-                        error * importance * Lanes::from_fn(|lane| 1.0 + (error.lane(lane).abs() / 2e-3).min(10.0));
-                }
-            }
-            network.dual(units, &mut signals);
-            gradient.fill(0.0);
-            network.add_gradient(units, &signals, &mut gradient);
-            optimiser.step(&mut network.weights, &gradient, 0.02 * (1.0 - update as f32 / UPDATES as f32).powi(2));
-        }
+        let importance: Vec<f64> = spreads.iter().zip(self.scales).map(|(spread, scale)| spread / scale).collect();
+        descend(&mut network, frames, &wanted, &importance);
         Ok(self.judged(Tape::trace(count, |graph, references| {
             let found = network.evaluate(&graph.call(&features, &[references]));
             (0..origin.len()).map(|output| found[output] * spreads[output] + origin[output]).collect()
@@ -96,5 +78,24 @@ impl Survey<'_> {
             });
             self.placed(reference).into_iter().chain(scaled).collect()
         })
+    }
+}
+
+/// Brings the outputs toward `wanted`, which is laid out like the frames. `importance` turns their errors into scales.
+fn descend(network: &mut Network<f32>, mut frames: Frames, wanted: &[Lanes<f32>], importance: &[f64]) {
+    let mut optimiser = Soap::new(&network.architecture, (0.9, 0.95));
+    for update in 0..UPDATES {
+        let first = update * BATCH % (SAMPLES / LANES);
+        frames.forward(network, first..first + BATCH);
+        for frame in first..first + BATCH {
+            for (unit, &importance) in frames.outputs(frame).zip(importance) {
+                let error = (frames.units[unit] - wanted[unit]) * importance;
+                let emphasis = Lanes::from_fn(|lane| 1.0 + (error.lane(lane).abs() / LARGE_ERROR).min(MOST_EMPHASIS));
+                frames.signals[unit] = error * importance * emphasis;
+            }
+        }
+        frames.backpropagate(network, first..first + BATCH);
+        let left = 1.0 - update as f32 / UPDATES as f32;
+        optimiser.step(&mut network.weights, &frames.gradient, FIRST_RATE * left.powi(2));
     }
 }
