@@ -166,7 +166,7 @@ pub fn spectral_radius(a: &Matrix) -> f64 {
 }
 
 /// Whether `x′ = A x` comes to rest from everywhere.
-pub fn is_stable(a: &Matrix) -> bool {
+fn is_stable(a: &Matrix) -> bool {
     spectral_radius(a) < 1.0 - 1e-11
 }
 

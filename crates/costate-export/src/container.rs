@@ -75,7 +75,7 @@ impl Container {
     }
 
     /// The value in a file.
-    pub fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, Fault> {
+    fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, Fault> {
         if !bytes.starts_with(&self.magic) {
             return Err(if self.magic.starts_with(bytes) { Fault::Damaged } else { Fault::Foreign });
         }

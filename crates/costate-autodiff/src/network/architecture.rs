@@ -111,18 +111,9 @@ impl Architecture {
 
     /// The dual network: given a signal `e` at the outputs of `signals`, leaves `eᵀ ∂y/∂x` at its inputs, and at every
     /// other unit the derivative of `eᵀ y` by that unit's sum.
-    ///
-    /// `slope_offset` is added to the slopes of hidden units; with anything but zero, the result is no derivative.
     #[inline(always)]
-    pub fn dual<S: Simd, P: Pack, W: Weight<P>>(
-        &self,
-        simd: S,
-        weights: &[W],
-        units: &[P],
-        signals: &mut [P],
-        slope_offset: f64,
-    ) {
-        self.sweep_back(simd, weights, units, signals, slope_offset, None);
+    pub fn dual<S: Simd, P: Pack, W: Weight<P>>(&self, simd: S, weights: &[W], units: &[P], signals: &mut [P]) {
+        self.sweep_back(simd, weights, units, signals, None);
     }
 
     /// Adds `eᵀ ∂y/∂w` to `gradient`, for any number of frames and the signals that their dual passes left.
@@ -137,13 +128,11 @@ impl Architecture {
         self.add_products(simd, units, signals, gradient, self.biased);
     }
 
-    /// Differentiates the dual pass, for losses on a network's slope. The outputs must be linear.
+    /// Differentiates the dual pass, for [`Network::add_slope_gradient`](crate::Network::add_slope_gradient).
     ///
-    /// `signals` come from [`Architecture::dual`] with some `e`. Put a direction `v` at the inputs of `tangents`, and a
-    /// signal `a` at the outputs of `second`. Afterwards the weight gradient of `aᵀ y + eᵀ (∂y/∂x) v` is
-    /// `add_gradient(units, second)` plus `add_tangent_gradient(tangents, signals)`. `bends` is one frame of scratch.
+    /// The gradient is then `add_gradient(units, second)` plus `add_tangent_gradient(tangents, signals)`.
     #[inline(always)]
-    pub fn dual_of_dual<S: Simd, P: Pack, W: Weight<P>>(
+    pub(super) fn dual_of_dual<S: Simd, P: Pack, W: Weight<P>>(
         &self,
         simd: S,
         weights: &[W],
@@ -161,12 +150,12 @@ impl Architecture {
                 }
             }
         }
-        self.sweep_back(simd, weights, units, second, 0.0, Some(bends));
+        self.sweep_back(simd, weights, units, second, Some(bends));
     }
 
     /// See [`Architecture::dual_of_dual`].
     #[inline(always)]
-    pub fn add_tangent_gradient<S: Simd, P: Pack, W: Weight<P>>(
+    pub(super) fn add_tangent_gradient<S: Simd, P: Pack, W: Weight<P>>(
         &self,
         simd: S,
         tangents: &[P],
@@ -183,17 +172,15 @@ impl Architecture {
         weights: &[W],
         units: &[P],
         signals: &mut [P],
-        slope_offset: f64,
         bends: Option<&[P]>,
     ) {
         for (depth, layer) in self.layers.iter().enumerate().rev() {
             let [below, above] = both_ends(layer, signals);
             if layer.activation == Activation::Squash {
-                let top = if depth + 1 < self.layers.len() { 1.0 + slope_offset } else { 1.0 };
                 for (index, (signal, unit)) in above.iter_mut().zip(&units[layer.to.clone()]).enumerate() {
                     for part in 0..P::parts::<S>() {
                         let level = unit.load(simd, part);
-                        let mut passed = signal.load(simd, part) * (-level).mul_add(level, level.constant(top));
+                        let mut passed = signal.load(simd, part) * (-level).mul_add(level, level.constant(1.0));
                         if let Some(bends) = bends {
                             passed = passed + bends[layer.to.start + index].load(simd, part);
                         }

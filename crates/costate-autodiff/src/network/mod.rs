@@ -62,7 +62,7 @@ impl<R: Real> Network<R> {
     pub fn dual(&self, units: &[Lanes<R>], signals: &mut [Lanes<R>]) {
         let (Self { architecture, weights }, size) = (self, self.architecture.units());
         vectorised!(simd => for (units, signals) in units.chunks_exact(size).zip(signals.chunks_exact_mut(size)) {
-            architecture.dual(simd, weights, units, signals, 0.0);
+            architecture.dual(simd, weights, units, signals);
         });
     }
 
@@ -72,7 +72,10 @@ impl<R: Real> Network<R> {
         vectorised!(simd => self.architecture.add_gradient(simd, units, signals, gradient));
     }
 
-    /// Adds the weight gradient of a loss on values and slopes; see [`Architecture::dual_of_dual`].
+    /// Adds the weight gradient of `aᵀ y + eᵀ (∂y/∂x) v`: a loss on values and slopes. The outputs `y` must be linear.
+    ///
+    /// `signals` come from [`Network::dual`] with `e`. Put the direction `v` at the inputs of `tangents`, and the signal
+    /// `a` at the outputs of `second`. `bends` is one frame of scratch.
     #[inline(never)]
     pub fn add_slope_gradient(
         &self,

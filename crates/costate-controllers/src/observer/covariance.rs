@@ -37,7 +37,7 @@ impl<N: Number> Covariance<N> {
     }
 
     /// Changes each variable's variance given those after it, which is its entry of `D`.
-    pub fn map_variances(&mut self, change: impl Fn(usize, N) -> N) {
+    pub(super) fn map_variances(&mut self, change: impl Fn(usize, N) -> N) {
         self.rows.iter_mut().enumerate().for_each(|(index, row)| row[0] = change(index, row[0]));
     }
 

@@ -89,7 +89,7 @@ fn misses(network: &Network<f64>, inputs: &[Vec<f64>], wanted: &DVector<f64>) ->
         units[architecture.inputs()].copy_from_slice(input);
         architecture.forward(simd, weights, &mut units);
         (*left, signals[output]) = (*left - units[output], 1.0);
-        architecture.dual(simd, weights, &units, &mut signals, 0.0);
+        architecture.dual(simd, weights, &units, &mut signals);
         architecture.add_gradient(simd, &units, &signals, slopes);
     });
     (left, slopes)

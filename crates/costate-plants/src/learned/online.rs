@@ -72,6 +72,6 @@ impl Learner {
 
     fn dual(&mut self) {
         let Network { architecture, weights } = &self.model.network;
-        vectorised!(simd => architecture.dual(simd, weights, &self.units, &mut self.signals, 0.0));
+        vectorised!(simd => architecture.dual(simd, weights, &self.units, &mut self.signals));
     }
 }
