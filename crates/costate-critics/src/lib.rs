@@ -44,12 +44,14 @@
 //! ```
 
 mod critic;
+mod error;
+mod kind;
 pub mod model;
 mod network;
 pub mod riccati;
-mod settings;
 pub mod target;
 
 pub use critic::{Assessment, Critic, Law};
-pub use network::{OnlineNetwork, When};
-pub use settings::{CriticSettings, Input, Kind, NetworkSettings, SetupError, Source};
+pub use error::SetupError;
+pub use kind::{CriticSettings, Kind};
+pub use network::{Input, NetworkSettings, OnlineNetwork, Source, When};

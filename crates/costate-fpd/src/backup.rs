@@ -5,8 +5,10 @@
 //! them; the critic's target is `E[∇ₓh]` plus the same slopes passed back through the controller.
 
 use costate_autodiff::{Lanes, Machine, Number, Pack, Real, Tape};
+use costate_plants::symbolic::dot;
 
-use crate::density::{component_length, triangle};
+use crate::mixture::component_length;
+use crate::normal::triangle;
 use crate::{Mixture, Rule, Task};
 
 /// Four Gauss-Legendre nodes on [0, 1], each with its weight.
@@ -180,10 +182,10 @@ impl<R: Real> Backup<R> {
 }
 
 /// Writes `m + D ε` for one component of a flat mixture.
-pub(crate) fn draw<R: Real>(component: &[Lanes<R>], unit: &[Lanes<R>], demand: &mut [Lanes<R>]) {
+fn draw<R: Real>(component: &[Lanes<R>], unit: &[Lanes<R>], demand: &mut [Lanes<R>]) {
     let (mean, factor) = component[1..].split_at(demand.len());
     for (index, demand) in demand.iter_mut().enumerate() {
-        *demand = mean[index] + costate_plants::symbolic::dot(&factor[triangle(index)..][..=index], unit);
+        *demand = mean[index] + dot(&factor[triangle(index)..][..=index], unit);
     }
 }
 

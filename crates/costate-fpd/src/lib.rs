@@ -30,21 +30,23 @@
 
 mod automatic;
 mod backup;
-mod density;
 mod error;
 mod iteration;
 mod linear;
 mod lookahead;
+mod mixture;
 mod model;
+mod normal;
 mod rule;
 mod task;
 
 pub use automatic::{linearised, train, train_task};
-pub use density::{Mixture, Normal};
 pub use error::Error;
 pub use iteration::{AdaptiveCritic, Covariance, Online, Schedule, Settings, Stop};
 pub use linear::{LinearGaussian, LinearLaw, Solution};
 pub use lookahead::{Lookahead, Outlook, Slopes};
+pub use mixture::Mixture;
 pub use model::{ForwardModel, NoiseModel};
+pub use normal::Normal;
 pub use rule::Rule;
 pub use task::{Densities, Task};

@@ -3,7 +3,7 @@
 use costate_autodiff::{Number, Tape, Var};
 use costate_plants::Interval;
 
-use crate::density::triangle;
+use crate::normal::triangle;
 use crate::{Error, Mixture, Normal};
 
 /// What holds at one state and control.

@@ -32,6 +32,8 @@ mod model;
 mod predict;
 mod record;
 mod shooting;
+mod spans;
+mod statistics;
 mod summary;
 mod validation;
 

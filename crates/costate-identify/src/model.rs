@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::predict::{Prediction, predict};
 use crate::shooting::{Belief, Estimate, Stage};
-use crate::summary::Moments;
+use crate::statistics::Moments;
 use crate::{Column, Columns, FitError, Log, Record, Sampling, TimeColumn, black_box};
 
 /// A plant as a log shows it. Its states are the outputs, in their own units, followed by hidden states.

@@ -134,6 +134,26 @@ impl Record {
         self.runs.last().map_or(0, |run| run.end)
     }
 
+    /// Every so many rows, with the inputs averaged between them.
+    pub(crate) fn coarser(&self, factor: usize) -> Self {
+        let (mut inputs, mut outputs, mut runs) = (Vec::new(), Vec::new(), Vec::<Range<usize>>::new());
+        for run in &self.runs {
+            for first in run.clone().step_by(factor) {
+                let rows = first..run.end.min(first + factor);
+                let mean = |input| rows.clone().map(|row| self.inputs.row(row)[input]).sum::<f64>() / rows.len() as f64;
+                inputs.extend((0..self.inputs.width()).map(mean));
+                let known = |output| rows.clone().map(|row| self.outputs.row(row)[output]).find(|y: &f64| !y.is_nan());
+                outputs.extend((0..self.outputs.width()).map(|output| known(output).unwrap_or(f64::NAN)));
+            }
+            let start = runs.last().map_or(0, |last| last.end);
+            runs.push(start..start + run.len().div_ceil(factor));
+        }
+        let (inputs, outputs) = (Series::new(self.inputs.width(), inputs), Series::new(self.outputs.width(), outputs));
+        let (input_names, output_names) = (self.input_names.clone(), self.output_names.clone());
+        let dt = self.dt * factor as f64;
+        Self { dt, time_unit: self.time_unit, input_names, output_names, inputs, outputs, runs, repairs: Vec::new() }
+    }
+
     /// The stretches of a log's rows in which the inputs are known, given its usual step in places.
     fn unbroken(&mut self, log: &Log, places: &[f64], step: f64) -> Result<Vec<Range<usize>>, LogError> {
         let inputs: Vec<&[f64]> = self.input_names.iter().map(|name| input(log, name)).collect::<Result<_, _>>()?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::summary::{Errors, moments};
+use crate::statistics::{Errors, moments};
 use crate::{Record, Series, Structure};
 
 /// How a model does on rows held back, when it is given only the inputs.

@@ -5,6 +5,7 @@
 
 mod coordinates;
 mod enlarged;
+mod expansion;
 mod limits;
 mod linearised;
 mod modes;

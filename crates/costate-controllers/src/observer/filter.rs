@@ -3,9 +3,10 @@
 use std::f64::consts::TAU;
 
 use costate_autodiff::{Number, Tape, Var};
+use costate_plants::State;
 use costate_plants::symbolic::dot;
 
-use super::model::{Matrix, Model};
+use super::model::{Matrix, Model, Sensor};
 use super::offset::product;
 use super::tuning::Tuning;
 use super::{Covariance, Memory, below, select};
@@ -97,7 +98,7 @@ impl<'a> Filter<'a> {
     pub fn correct<'g>(&self, memory: &mut Memory<'g>, [readings, acted, reference]: [&[Var<'g>]; 3]) -> Estimate<'g> {
         let (graph, problem, size) = (memory.graph(), self.model.problem(), self.tuning.prior.len());
         let started = memory.recall(Cell::new("estimate made"));
-        let named = |state: &costate_plants::State| memory.recall(Cell::new(format!("predicted {}", state.name)));
+        let named = |state: &State| memory.recall(Cell::new(format!("predicted {}", state.name)));
         let remembered: Vec<_> = problem.states.iter().map(named).collect();
         let loads = memory.recall_many(&Cell::new("load"), size - remembered.len());
         let mut cells = [&[started], &remembered[..], &loads].concat();
@@ -129,7 +130,7 @@ impl<'a> Filter<'a> {
 
     /// The readings less their predictions, in half-ranges.
     fn errors<'g>(&self, readings: &[Var<'g>], predicted: &[Var<'g>]) -> Vec<Var<'g>> {
-        let error = |(index, sensor): (usize, &super::model::Sensor)| {
+        let error = |(index, sensor): (usize, &Sensor)| {
             let error = readings[index] - predicted[index];
             sensor.period.map_or(error, |period| (error * (TAU / period)).wrap() * (period / TAU))
                 / sensor.range.scale()

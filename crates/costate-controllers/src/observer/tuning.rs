@@ -2,9 +2,10 @@
 
 use costate_autodiff::{Number, Tape, Var};
 use costate_critics::riccati::LinearQuadratic;
+use costate_plants::State;
 use nalgebra::DVector;
 
-use super::model::{Matrix, Model, Slopes, nominal};
+use super::model::{Matrix, Model, Sensor, Slopes, nominal};
 use super::offset::{Loads, learning_rate};
 
 /// Without `[noise]`: the scales by which each state, and the state that a control moves most, wander in a horizon.
@@ -53,11 +54,8 @@ impl Tuning {
         let own_noise = Tape::trace(model.step.inputs(), |graph, at| match &given {
             None => vec![graph.constant(WANDER * per_step); scales.len()],
             Some(given) => {
-                let scaled = graph
-                    .call(given, &[&at[..given.inputs()]])
-                    .into_iter()
-                    .zip(scales)
-                    .map(|(noise, &scale)| noise / scale);
+                let noises = graph.call(given, &[&at[..given.inputs()]]);
+                let scaled = noises.into_iter().zip(scales).map(|(noise, &scale)| noise / scale);
                 scaled.map(|noise| noise.abs().max(graph.constant(LEAST_WANDER * per_step))).collect()
             }
         });
@@ -66,12 +64,12 @@ impl Tuning {
             column *= WANDER_BY_CONTROL * per_step / column.amax().max(f64::MIN_POSITIVE);
         }
 
-        let spread = |(state, scale): (&costate_plants::State, &f64)| match state.free && !state.angle {
+        let spread = |(state, scale): (&State, &f64)| match state.free && !state.angle {
             true => FREE_SPREAD,
             false => (state.start.radius() / scale / 3_f64.sqrt()).max(0.01),
         };
         let prior: Vec<f64> = problem.states.iter().zip(scales).map(|pair| spread(pair).powi(2)).collect();
-        let noise = |sensor: &super::model::Sensor| (sensor.noise / sensor.range.scale()).max(LEAST_NOISE).powi(2);
+        let noise = |sensor: &Sensor| (sensor.noise / sensor.range.scale()).max(LEAST_NOISE).powi(2);
         let mut tuning = Self {
             loads: Loads::none(model),
             ceiling: prior.iter().map(|variance| variance.max(4.0)).collect(),

@@ -1,13 +1,15 @@
 //! The network inside a critic or an actor: scaled inputs and outputs, and weights of its own in each lane.
 
 mod passes;
+mod settings;
 
 use costate_autodiff::random::{self, Stream};
 use costate_autodiff::{Activation, Architecture, Network, Number, Pack, Simd, vectorised};
 
 use self::passes::{Layer, Plain, WithMomentum, scale, through_unit};
+pub use self::settings::{Input, NetworkSettings, Source};
+use crate::SetupError;
 use crate::model::Sizes;
-use crate::{NetworkSettings, SetupError};
 
 /// The two ends of a step. A network remembers its last pass at each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use super::learner::Learner;
 use super::plan::Plan;
 use super::pose::nominal;
 use super::setup::Setup;
-use crate::density::{component_length, starting_offset};
+use crate::mixture::{component_length, starting_offset};
 use crate::{Lookahead, Mixture, Normal, Rule};
 
 /// The logarithms of weights and spreads move no further than this, so that they stay finite for any input.

@@ -9,6 +9,7 @@ mod learner;
 mod plan;
 mod pose;
 mod program;
+mod refuse;
 mod runs;
 mod setup;
 mod trial;
@@ -59,7 +60,7 @@ pub fn train_task(
 ) -> Result<Trained, Error> {
     let (&Options { seed, effort }, problem) = (options, design.problem());
     require(effort > 0.0 && effort.is_finite(), "the effort", effort, "positive")?;
-    let (components, mut setup) = (pose::ideal(problem)?.components, Setup::new(design, task)?);
+    let (components, mut setup) = (refuse::ideal(problem)?.components, Setup::new(design, task)?);
     let (linear, mut curve, mut notes) = (setup.linear_mean(), Vec::new(), Vec::new());
     if setup.anchor.exact && components == 1 {
         notes.push("The plant is linear with constant noise, so the closed form is the optimum.".to_owned());

@@ -6,6 +6,7 @@ use costate_plants::symbolic::dot;
 
 use super::anchor::Anchor;
 use super::pose::{self, from_rest};
+use super::refuse::check_spreads;
 use crate::linear::affine;
 use crate::{Error, Mixture, Normal, Task};
 
@@ -25,7 +26,7 @@ impl<'a> Setup<'a> {
         if [task.states, task.controls, task.point()] != sizes {
             return Err(Error::WrongSize("the task".to_owned()));
         }
-        pose::check_spreads(design, task)?;
+        check_spreads(design, task)?;
         Ok(Self { design, task, anchor: Anchor::new(design, task)? })
     }
 

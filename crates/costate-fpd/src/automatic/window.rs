@@ -13,7 +13,7 @@ use super::agent::Agent;
 use super::plan::Plan;
 use super::runs::{Dice, Runs};
 use crate::backup::{Backup, Nodes, add};
-use crate::density::component_length;
+use crate::mixture::component_length;
 use crate::{Mixture, Rule, Task};
 
 /// A component learns as if its weight were this much larger.

@@ -6,7 +6,7 @@ use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
 use super::surface::Surface;
-use crate::density::starting_offset;
+use crate::mixture::starting_offset;
 use crate::{Covariance, Error, Mixture, Normal, Outlook, Settings, Task};
 
 /// A component's weight never falls below this logarithm, so that it can come back.

@@ -10,7 +10,8 @@ use super::decay::Decay;
 use super::weights::Weights;
 use crate::Record;
 use crate::shooting::{Belief, Estimate, Stage, System};
-use crate::summary::{Moments, NEGLIGIBLE, Summary};
+use crate::statistics::Moments;
+use crate::summary::{NEGLIGIBLE, Summary};
 
 /// Steps between two choices of the ridge.
 const ROUND: usize = 8;

@@ -69,7 +69,6 @@ impl Decay {
         let Some(factor) = stage.information().and_then(DMatrix::cholesky) else { return };
         let variances = factor.inverse().diagonal();
         let repeats = stage.errors.repeats().min(self.pace).max(self.pace / 2.0).max(1.0);
-
         for (group, ridge) in self.ridges.iter_mut().enumerate() {
             let members = || (0..self.weights.len()).filter(|&weight| self.weights[weight].0 == Some(group));
             let determined: f64 = members().map(|weight| 1.0 - *ridge * variances[weight]).sum();

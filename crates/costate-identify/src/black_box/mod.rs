@@ -1,64 +1,39 @@
 //! A model from a log alone: linear plus a network, with states that are not measured.
 
+mod arx;
 mod candidate;
 mod decay;
 mod regression;
 mod search;
+mod structure;
+mod subspace;
 mod weights;
 
-use std::fmt;
 use std::ops::Range;
 
+use arx::Arx;
 pub(crate) use candidate::system;
 use candidate::{Candidate, Data};
 use costate_plants::learned::{LearnError, Scaling, Transitions};
 use nalgebra::DMatrix;
-use regression::{Arx, Scaled};
+use regression::Scaled;
 use search::Search;
+pub use structure::{Structure, Trial};
 use weights::Weights;
 
 use crate::error::{enough_rows, sized};
 use crate::shooting::Stage;
-use crate::summary::{Summary, excerpt, hold_back, moments};
-use crate::{FitError, Model, Record, Series, Validation};
+use crate::spans::{excerpt, hold_back};
+use crate::statistics::moments;
+use crate::summary::Summary;
+use crate::{FitError, Model, Record, Validation};
 
 /// The most inputs of a model without equations, and the most outputs.
 pub const MAX_SIGNALS: usize = 12;
 /// The rows on which order and size are chosen. The model is then refined on all rows.
 const SEARCH_ROWS: usize = 6_000;
-
 /// Refining has done harm if the error on the held-back rows, which it has seen, grew by more than this factor.
 const SPOILT: f64 = 1.25;
-
-/// The kind and size of a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Structure {
-    /// Its states, the outputs among them.
-    pub states: usize,
-    /// The units of its network; none if it is linear.
-    pub units: usize,
-    /// If it is an ARX model, its lags of the outputs and of the inputs.
-    pub lags: Option<[usize; 2]>,
-}
-
-impl fmt::Display for Structure {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.lags, self.units) {
-            (Some([outputs, inputs]), _) => write!(formatter, "ARX({outputs}, {inputs})"),
-            (None, 0) => write!(formatter, "linear, order {}", self.states),
-            (None, units) => write!(formatter, "order {} with a network of {units} units", self.states),
-        }
-    }
-}
-
-/// A model that was tried.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Trial {
-    /// What it was.
-    pub structure: Structure,
-    /// Per output, the root mean square of its free-run error on the held-back rows.
-    pub errors: Vec<f64>,
-}
 
 /// A fitted model, and the evidence for it.
 #[derive(Clone, Debug)]
@@ -83,7 +58,7 @@ pub fn fit(record: &Record) -> Result<Fit, FitError> {
     let scaling = scales(record, &summary)?;
 
     let factor = (record.rows() / SEARCH_ROWS).min(summary.pace[0] / 10).max(1);
-    let coarse = (factor > 1).then(|| coarser(record, factor));
+    let coarse = (factor > 1).then(|| record.coarser(factor));
     let (chosen, validation, trials) = choose(coarse.as_ref().unwrap_or(record), &scaling)?;
     let (structure, data) = (chosen.trial.structure, Data { record, summary: &summary, spans: &record.runs });
     let before = chosen.candidate.finer(factor as f64);
@@ -151,26 +126,6 @@ fn scales(record: &Record, summary: &Summary) -> Result<Scaling, FitError> {
             spreads: [&summary.spreads[..], &spreads].concat(),
         }),
     }
-}
-
-/// Every so many rows, with the inputs averaged between them.
-fn coarser(record: &Record, factor: usize) -> Record {
-    let (mut inputs, mut outputs, mut runs) = (Vec::new(), Vec::new(), Vec::<Range<usize>>::new());
-    for run in &record.runs {
-        for first in run.clone().step_by(factor) {
-            let rows = first..run.end.min(first + factor);
-            let mean = |input| rows.clone().map(|row| record.inputs.row(row)[input]).sum::<f64>() / rows.len() as f64;
-            inputs.extend((0..record.inputs.width()).map(mean));
-            let known = |output| rows.clone().map(|row| record.outputs.row(row)[output]).find(|y: &f64| !y.is_nan());
-            outputs.extend((0..record.outputs.width()).map(|output| known(output).unwrap_or(f64::NAN)));
-        }
-        let start = runs.last().map_or(0, |last| last.end);
-        runs.push(start..start + run.len().div_ceil(factor));
-    }
-    let (inputs, outputs) = (Series::new(record.inputs.width(), inputs), Series::new(record.outputs.width(), outputs));
-    let (input_names, output_names) = (record.input_names.clone(), record.output_names.clone());
-    let dt = record.dt * factor as f64;
-    Record { dt, time_unit: record.time_unit, input_names, output_names, inputs, outputs, runs, repairs: Vec::new() }
 }
 
 /// A stable model that needs no regression: each output fades to its mean.

@@ -10,7 +10,7 @@ use super::candidate::{Candidate, Data, system};
 use super::regression::Scaled;
 use super::{Structure, Trial};
 use crate::Validation;
-use crate::summary::split;
+use crate::spans::split;
 
 /// Hidden states that linear models may have, and those with a network.
 const MOST_HIDDEN: usize = 6;

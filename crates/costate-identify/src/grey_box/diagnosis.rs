@@ -6,7 +6,7 @@ use nalgebra::DVector;
 
 use crate::Record;
 use crate::shooting::{Estimate, Stage, System};
-use crate::summary::moments;
+use crate::statistics::moments;
 
 /// A window is no longer than the plant takes to amplify an error by this factor.
 const MOST_GROWTH: f64 = 30.0;

@@ -10,7 +10,8 @@ use super::rig::{Rig, with_gain};
 use crate::black_box::linear_baseline;
 use crate::error::{enough_rows, sized};
 use crate::shooting::{Estimate, Stage, System};
-use crate::summary::{Summary, excerpt, hold_back, split};
+use crate::spans::{excerpt, hold_back, split};
+use crate::summary::Summary;
 use crate::{FitError, Record, Repair, Validation};
 
 /// The most parameters that one fit estimates.

@@ -1,6 +1,9 @@
 //! Sums of outer products, which are most of the work of a fit.
 
+use std::ops::Range;
+
 use costate_autodiff::{LANES, Lanes, Number, Pack, Simd, vectorised};
+use nalgebra::DMatrix;
 
 /// Rows gathered before they are multiplied out; few enough to stay in the first cache.
 const BATCH: usize = 24;
@@ -44,8 +47,17 @@ impl Gram {
         }
     }
 
+    /// Moves rows of the sum into a matrix, and leaves zeros.
+    pub fn take_rows(&mut self, rows: Range<usize>) -> DMatrix<f64> {
+        let mut matrix = DMatrix::zeros(rows.len(), rows.end);
+        for (index, row) in rows.enumerate() {
+            self.row(row).enumerate().for_each(|(column, entry)| matrix[(index, column)] = std::mem::take(entry));
+        }
+        matrix
+    }
+
     /// A row of the sum, up to the diagonal.
-    pub fn row(&mut self, row: usize) -> impl Iterator<Item = &mut f64> {
+    fn row(&mut self, row: usize) -> impl Iterator<Item = &mut f64> {
         self.flush();
         self.sum[row * self.packs..].iter_mut().flat_map(|pack| &mut pack.0).take(row + 1)
     }

@@ -3,15 +3,18 @@
 //! The method is Levenberg and Marquardt's, with exact slopes. Windows run side by side in SIMD lanes, the slopes of the
 //! state run with the parameters in lanes, and each window's start is eliminated from the normal equations.
 
+mod estimate;
 mod filter;
 mod gram;
 mod solve;
 mod stage;
+mod sweep;
 mod system;
 mod windows;
 
+pub(crate) use estimate::Estimate;
 pub(crate) use filter::{Belief, Filter};
 pub(crate) use solve::Ridge;
-pub(crate) use stage::{Estimate, Stage};
+pub(crate) use stage::Stage;
 pub(crate) use system::System;
 pub(crate) use windows::{Guess, Windows};

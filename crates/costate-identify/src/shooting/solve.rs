@@ -4,7 +4,7 @@ use costate_autodiff::Lanes;
 use nalgebra::{DMatrix, DVector};
 
 use super::gram::{Gram, entry};
-use super::windows::{Normal, take_rows};
+use super::windows::Normal;
 use super::{Belief, Guess, Windows};
 
 /// A start is expected within this many standard deviations of the states' mean. That only settles what a window
@@ -107,7 +107,7 @@ impl Objective<'_> {
             factor.l_dirty().tr_solve_lower_triangular_mut(&mut coupling);
             follow.push(coupling);
         }
-        let mut matrix = &normal.shared - take_rows(&mut explained, 0..count + 1);
+        let mut matrix = &normal.shared - explained.take_rows(0..count + 1);
         let mean = (0..count).map(|index| matrix[(index, index)]).sum::<f64>() / count as f64;
         for (index, (value, ridge)) in guess.parameters.iter().zip(self.ridge).enumerate() {
             let size = if self.alike { mean } else { normal.shared[(index, index)] + f64::MIN_POSITIVE };

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Simd, vectorised};
+use costate_autodiff::{LANES, Lanes, Machine, Pack, vectorised};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::System;
-use super::gram::{Gram, entry};
+use super::sweep::Sweep;
 use crate::Record;
 
 /// An error beyond this many standard deviations counts in proportion, not squared, so that spikes do not rule.
-const OUTLIER: f64 = 3.0;
+pub(super) const OUTLIER: f64 = 3.0;
 /// The windows are shared out in at most this many parts, whatever the threads, so that sums keep their order.
 const PARTS: usize = 8;
 
@@ -78,9 +78,9 @@ impl Windows<'_> {
             let (mut sweep, mut own) = (Sweep::new(self, guess), Vec::new());
             self.run(guess, windows, |window, path| {
                 vectorised!(simd => sweep.add(simd, self.rows[window].clone(), path));
-                own.push(take_rows(&mut sweep.gram, shared..shared + states));
+                own.push(sweep.gram.take_rows(shared..shared + states));
             });
-            Normal { shared: take_rows(&mut sweep.gram, 0..shared), own }
+            Normal { shared: sweep.gram.take_rows(0..shared), own }
         };
         let mut whole = Normal { shared: DMatrix::zeros(shared, shared), own: Vec::new() };
         for part in self.parts().map(part).collect::<Vec<_>>() {
@@ -126,7 +126,7 @@ impl Windows<'_> {
     }
 }
 
-fn with_parameters(machine: &Machine<Lanes<f64>>, guess: &Guess) -> Machine<Lanes<f64>> {
+pub(super) fn with_parameters(machine: &Machine<Lanes<f64>>, guess: &Guess) -> Machine<Lanes<f64>> {
     let mut machine = machine.clone();
     let last = machine.inputs_mut().iter_mut().rev();
     last.zip(guess.parameters.iter().rev()).for_each(|(pack, &value)| *pack = Lanes::splat(value));
@@ -134,100 +134,13 @@ fn with_parameters(machine: &Machine<Lanes<f64>>, guess: &Guess) -> Machine<Lane
 }
 
 #[inline(always)]
-fn set_lane(packs: &mut [Lanes<f64>], lane: usize, values: &[f64]) {
+pub(super) fn set_lane(packs: &mut [Lanes<f64>], lane: usize, values: &[f64]) {
     packs.iter_mut().zip(values).for_each(|(pack, &value)| pack.0[lane] = value);
-}
-
-/// Moves rows of the sum into a matrix, and leaves zeros.
-pub(super) fn take_rows(gram: &mut Gram, rows: Range<usize>) -> DMatrix<f64> {
-    let mut matrix = DMatrix::zeros(rows.len(), rows.end);
-    for (index, row) in rows.enumerate() {
-        gram.row(row).enumerate().for_each(|(column, entry)| matrix[(index, column)] = std::mem::take(entry));
-    }
-    matrix
-}
-
-/// Carries the slopes of the state along a window.
-struct Sweep<'a> {
-    windows: &'a Windows<'a>,
-    slopes: Machine<Lanes<f64>>,
-    gram: Gram,
-    /// A padded row for each output and each state, at this step and the next.
-    now: Vec<Lanes<f64>>,
-    next: Vec<Lanes<f64>>,
-}
-
-impl<'a> Sweep<'a> {
-    fn new(windows: &'a Windows<'a>, guess: &Guess) -> Self {
-        let system = windows.system;
-        let gram = Gram::new(system.parameters + 1 + system.states);
-        let now = vec![Lanes::default(); (system.outputs() + system.states) * gram.packs()];
-        Self { windows, slopes: with_parameters(&system.slopes, guess), gram, next: now.clone(), now }
-    }
-
-    #[inline(always)]
-    fn add<S: Simd>(&mut self, simd: S, rows: Range<usize>, path: &[f64]) {
-        let Windows { system, record, noise, .. } = *self.windows;
-        let (states, outputs, packs) = (system.states, system.outputs(), self.gram.packs());
-        self.now.fill(Lanes::default());
-        for state in 0..states {
-            *entry(&mut self.now[(outputs + state) * packs..], system.parameters + 1 + state) = 1.0;
-        }
-        for (first, points) in rows.step_by(LANES).zip(path.chunks(LANES * (states + outputs))) {
-            let points = points.chunks_exact(states + outputs).enumerate();
-            for (lane, point) in points.clone() {
-                set_lane(self.slopes.inputs_mut(), lane, &point[..states]);
-                set_lane(&mut self.slopes.inputs_mut()[states..], lane, record.inputs.row(first + lane));
-            }
-            self.slopes.rerun();
-            for (lane, point) in points {
-                self.advance(simd, lane);
-                for (output, &measured) in record.outputs.row(first + lane).iter().enumerate() {
-                    if measured.is_nan() {
-                        continue;
-                    }
-                    let error = system.error(output, measured, point[states + output]);
-                    let weight = (OUTLIER * noise[output] / error.abs()).min(1.0).sqrt() / noise[output];
-                    self.gram.add(
-                        &self.now[output * packs..][..packs],
-                        #[inline(always)]
-                        |row| {
-                            *entry(row, system.parameters) = error;
-                            for pack in row {
-                                *pack = *pack * weight;
-                            }
-                        },
-                    );
-                }
-            }
-        }
-    }
-
-    /// The chain rule for one step, whose own slopes are in this lane.
-    #[inline(always)]
-    fn advance<S: Simd>(&mut self, simd: S, lane: usize) {
-        let (system, packs) = (self.windows.system, self.gram.packs());
-        let (by_state, by_parameter) = self.slopes.outputs().split_at(system.by_state.len());
-        self.next.fill(Lanes::default());
-        for (&(result, state), slope) in system.by_state.iter().zip(by_state) {
-            let from = &self.now[(system.outputs() + state) * packs..][..packs];
-            for (to, from) in self.next[result * packs..][..packs].iter_mut().zip(from) {
-                for part in 0..Lanes::<f64>::parts::<S>() {
-                    let from = from.load(simd, part);
-                    to.store(part, from.mul_add(from.constant(slope.0[lane]), to.load(simd, part)));
-                }
-            }
-        }
-        for (&(result, parameter), slope) in system.by_parameter.iter().zip(by_parameter) {
-            *entry(&mut self.next, result * packs * LANES + parameter) += slope.0[lane];
-        }
-        std::mem::swap(&mut self.now, &mut self.next);
-    }
 }
 
 #[cfg(test)]
 mod tests {
-    use costate_autodiff::random;
+    use costate_autodiff::{Number, random};
 
     use super::*;
     use crate::{Column, Columns, Log, Sampling};

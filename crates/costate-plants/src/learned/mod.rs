@@ -20,6 +20,7 @@ mod fitted;
 mod model;
 mod noise;
 mod online;
+mod scaling;
 mod transitions;
 
 pub use descent::Training;
@@ -27,4 +28,5 @@ pub use fitted::FittedPlant;
 pub use model::LearnedModel;
 pub use noise::VaryingNoise;
 pub use online::Learner;
-pub use transitions::{LearnError, Scaling, Transitions};
+pub use scaling::Scaling;
+pub use transitions::{LearnError, Transitions};

@@ -8,6 +8,7 @@ mod drift;
 mod estimator;
 mod lens;
 mod monitor;
+mod newton;
 mod program;
 mod rest;
 mod schedule;
