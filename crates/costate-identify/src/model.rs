@@ -4,13 +4,18 @@ use std::sync::Arc;
 
 use costate_autodiff::{Activation, Layer, Number, Tape, Var};
 use costate_plants::learned::{FittedPlant, LearnedModel, Scaling};
+use costate_plants::symbolic::dot;
 use costate_plants::{Interval, State};
 use serde::{Deserialize, Serialize};
 
+use crate::log::Repairs;
 use crate::predict::{Prediction, predict};
 use crate::shooting::{Belief, Estimate, Stage};
 use crate::statistics::Moments;
 use crate::{Column, Columns, FitError, Log, Record, Sampling, TimeColumn, black_box};
+
+/// An input this many half-ranges from the middle of those that were fitted is reported.
+const WELL_OUTSIDE: f64 = 1.2;
 
 /// A plant as a log shows it. Its states are the outputs, in their own units, followed by hidden states.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,7 +62,7 @@ impl Model {
         let mut ranges = vec![Interval::new(f64::INFINITY, f64::NEG_INFINITY); directions.len()];
         visit(&mut |point| {
             for (range, direction) in ranges.iter_mut().zip(&directions) {
-                let along = costate_plants::symbolic::dot(direction, point);
+                let along = dot(direction, point);
                 *range = Interval::new(range.low.min(along), range.high.max(along));
             }
         });
@@ -93,12 +98,12 @@ impl Model {
         let (inputs, outputs) = (names(&self.inputs), names(&self.outputs));
         let sampling = Sampling { dt: Some(self.dt), time_unit: self.time_unit };
         let (mut record, places) = Record::for_prediction(log, [&inputs, &outputs], sampling, warmup)?;
-        let mut repairs = crate::log::Repairs { log: &log.name, made: &mut record.repairs };
+        let mut repairs = Repairs { log: &log.name, made: &mut record.repairs };
         for (name, range) in inputs.iter().zip(&self.ranges[self.plant.states()..]) {
             let action =
                 format!("extrapolated where `{name}` is well outside the {range} that the model was fitted on");
             let rows = log.column(name).unwrap_or_default().iter().zip(&log.lines);
-            let outside = rows.filter(|(value, _)| (**value - range.middle()).abs() > 1.2 * range.radius());
+            let outside = rows.filter(|(value, _)| (**value - range.middle()).abs() > WELL_OUTSIDE * range.radius());
             outside.for_each(|(_, &line)| repairs.note(&action, Some(line)));
         }
         let system = black_box::system(&self.plant, outputs.len()).frozen(&self.plant.network.weights);

@@ -7,6 +7,8 @@ use crate::log::{Log, LogError, LogFault, MAX_ROWS, Repair, Repairs};
 
 /// A gap of more than this many of a log's steps ends a run, as the inputs during it are not known.
 const LONGEST_GAP: f64 = 4.5;
+/// A step of up to this many is jitter, and no gap.
+const SHORTEST_GAP: f64 = 1.75;
 
 /// Rows of equal width.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -109,7 +111,9 @@ impl Record {
         let clock = Clock::new(log, sampling.time_unit, &mut repairs)?;
         record.dt = sampling.dt.unwrap_or(clock.step);
         let places = clock.places(log, record.dt, &mut repairs)?;
-        for row in (1..places.len()).filter(|&row| places[row] - places[row - 1] > 1.75 * clock.step / record.dt) {
+        for row in
+            (1..places.len()).filter(|&row| places[row] - places[row - 1] > SHORTEST_GAP * clock.step / record.dt)
+        {
             repairs.note("held the inputs over a gap in time", Some(log.lines[row]));
         }
         record.append(log, &places, 0..places.len(), warmup)?;
@@ -166,7 +170,7 @@ impl Record {
             let gap = stretches.last().map(|last| places[row] - places[last.end - 1]);
             match (stretches.last_mut(), gap) {
                 (Some(last), Some(gap)) if gap <= LONGEST_GAP * step.max(1.0) => {
-                    if row == last.end && gap > 1.75 * step {
+                    if row == last.end && gap > SHORTEST_GAP * step {
                         repairs.note("held the inputs over a short gap in time", Some(log.lines[row]));
                     }
                     last.end = row + 1;

@@ -7,6 +7,8 @@ use crate::{FitError, Record};
 
 /// An error below this share of an output's spread is as good as none.
 pub(crate) const NEGLIGIBLE: f64 = 3e-4;
+/// The spreads of signals whose squares and products neither overflow nor vanish.
+pub(crate) const COMPUTABLE: Range<f64> = 1e-100..1e100;
 
 /// The sizes and the pace of a record's outputs.
 #[derive(Clone, Debug)]
@@ -26,7 +28,7 @@ impl Summary {
                 return Err(FitError::EmptyOutput(name.clone()));
             } else if spreads[index] == 0.0 {
                 return Err(FitError::ConstantOutput(name.clone()));
-            } else if !(1e-100..1e100).contains(&spreads[index]) {
+            } else if !COMPUTABLE.contains(&spreads[index]) {
                 return Err(FitError::ExtremeValues(name.clone()));
             }
         }

@@ -187,12 +187,17 @@ impl Problem {
         self.references.iter().any(|reference| reference.moves)
     }
 
+    /// The place of the parameter of this name.
+    pub fn parameter_index(&self, name: &str) -> Result<usize, ProblemError> {
+        self.parameters.iter().position(|parameter| parameter.name == name).ok_or_else(|| {
+            let known = self.parameters.iter().map(|parameter| parameter.name.clone()).collect();
+            ProblemError::UnknownParameter { name: name.to_owned(), known }
+        })
+    }
+
     /// Overrides a parameter's value, and takes it to be exact.
     pub fn set_parameter(&mut self, name: &str, value: f64) -> Result<(), ProblemError> {
-        let Some(index) = self.parameters.iter().position(|parameter| parameter.name == name) else {
-            let known = self.parameters.iter().map(|parameter| parameter.name.clone()).collect();
-            return Err(ProblemError::UnknownParameter { name: name.to_owned(), known });
-        };
+        let index = self.parameter_index(name)?;
         self.parameters[index] = Parameter::new(name, value);
         Ok(())
     }

@@ -12,6 +12,13 @@ const EARLY_STEPS: i32 = 4;
 const REFRESH_INTERVAL: i32 = 10;
 /// A gradient is scaled down to this multiple of the running mean norm.
 const NORM_CLIP: f32 = 1.5;
+/// Added to the root mean square gradient, as a share of that norm, so that entries that are always zero stay still.
+const FLOOR: f32 = 1e-7;
+/// A new basis can pair a large mean with a small mean square. The root of the latter counts as at least this share
+/// of the former.
+const LEAST_ROOT: f32 = 0.3;
+/// The shift of the orthogonal iteration, as a share of the statistics' trace.
+const SHIFT: f32 = 1e-5;
 
 /// The optimiser of Vyas and others, "SOAP: Improving and Stabilizing Shampoo using Adam" (2024).
 ///
@@ -52,7 +59,7 @@ impl Soap {
             if refresh {
                 layer.refresh();
             }
-            layer.descend(weights, self.betas, unbiased, 1e-7 * self.mean_norm);
+            layer.descend(weights, self.betas, unbiased, FLOOR * self.mean_norm);
         }
     }
 }
@@ -85,7 +92,7 @@ impl Side {
         let trace = self.statistics.trace();
         if trace.is_normal() {
             self.columns.entries_mut().iter_mut().zip(self.rows.entries()).for_each(|(to, from)| *to = from / trace);
-            self.rows.set_product(1e-5, &self.columns, &self.statistics);
+            self.rows.set_product(SHIFT, &self.columns, &self.statistics);
             self.rows.orthonormalise();
             self.columns.set_transposed(&self.rows);
         }
@@ -142,8 +149,7 @@ impl LayerState {
         crate::vectorised!(_ => for (entry, (mean, mean_square)) in entries {
             *mean = first * *mean + (1.0 - first) * *entry;
             *mean_square = second * *mean_square + (1.0 - second) * *entry * *entry;
-            // A new basis can pair a large mean with a small mean square; the bound keeps that step in check.
-            *entry = rate * *mean / (mean_square.sqrt().max(0.3 * mean.abs()) + floor);
+            *entry = rate * *mean / (mean_square.sqrt().max(LEAST_ROOT * mean.abs()) + floor);
         });
         transform(&mut self.gradient, &self.outputs.columns, &self.inputs.rows, &mut self.halfway);
         for (row, weights) in weights[self.weights.clone()].chunks_exact_mut(self.width).enumerate() {

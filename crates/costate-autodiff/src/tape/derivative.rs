@@ -143,20 +143,21 @@ impl Tape {
         let inputs = graph.inputs(self.inputs());
         let outputs = graph.call(self, &[&inputs]);
         let boundary = graph.size();
-        let forward_inputs = graph.parts().inputs;
         let weights = graph.inputs(outputs.len());
         let slopes = graph.pullback(&outputs, &weights, &inputs[..varying]);
 
+        // With the forward nodes cut off from their operands, those that the slopes still need are the notes.
         let mut nodes = graph.parts().nodes.clone();
-        let is_note = |position: usize, node: &Node| position < boundary && !matches!(node, Node::Constant(_));
-        let early: Vec<bool> = nodes.iter().enumerate().map(|(position, node)| is_note(position, node)).collect();
+        let is_early = |position: usize, node: &Node| position < boundary && !matches!(node, Node::Constant(_));
+        let early: Vec<bool> = nodes.iter().enumerate().map(|(position, node)| is_early(position, node)).collect();
         nodes.iter_mut().zip(&early).filter(|(_, early)| **early).for_each(|(node, _)| *node = Node::Input(0));
         let needed = needed(&nodes, slopes.iter().map(|slope| slope.id));
         let notes: Vec<usize> = (0..boundary).filter(|&position| early[position] && needed[position]).collect();
 
         let noted = notes.iter().map(|&position| graph.var(NodeId(position as u32)));
         let mut forward = graph.finish(&outputs.iter().copied().chain(noted).collect::<Vec<_>>());
-        forward.0.inputs = forward_inputs;
+        // The weights are inputs of the second half alone.
+        forward.0.inputs = self.inputs();
 
         let renumbered = notes.iter().copied().chain(weights.iter().map(|weight| weight.id.index()));
         renumbered.enumerate().for_each(|(index, position)| nodes[position] = Node::Input(index as u32));

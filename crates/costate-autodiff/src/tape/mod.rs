@@ -17,6 +17,9 @@ pub use var::Var;
 
 use crate::{Layer, Number};
 
+/// A stored tape may claim no more inputs than this, since room is made for each.
+const MOST_INPUTS: usize = 1 << 20;
+
 /// A function from numbers to numbers, as a list of operations without loops or branches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Parts")]
@@ -145,7 +148,7 @@ impl TryFrom<Parts> for Tape {
             };
             own_part && node.operands().iter().all(|operand| is_value(operand, position))
         };
-        let sound = *inputs <= 1 << 20
+        let sound = *inputs <= MOST_INPUTS
             && layers.iter().all(|layer| layer.is_sound())
             && arrays.iter().all(|array| !array.is_empty())
             && nodes.iter().enumerate().all(fits)

@@ -9,6 +9,12 @@ const GUARDED_MARGIN: f64 = 2e-3;
 const BARE_MARGIN: f64 = 2e-2;
 /// Each step of delay that the filter looks past costs a step of the model.
 const LONGEST_FORESIGHT: usize = 4;
+/// Points at which a limited value is surveyed.
+const SAMPLES: usize = 32;
+/// The share of a law's margin that a trainer's check holds it to.
+const CHECKED: f64 = 0.3;
+/// The most of the room at rest that a margin may take.
+const OF_ROOM_AT_REST: f64 = 0.7;
 
 /// A limit, ready for design.
 #[derive(Clone, Debug)]
@@ -31,17 +37,7 @@ impl Guard {
     }
 
     fn new(problem: &Problem, sampled: &Sampled, limit: Limit) -> Self {
-        let (shape, mut rng) = (problem.shape(), random::stream(0, 3));
-        let toward_ends = |range: &Interval, draw: f64| range.bounded().nearest(3.0 * draw - 2.0 * range.middle());
-        let mut sample =
-            || problem.ranges().iter().map(|range| toward_ends(range, range.draw(&mut rng))).collect::<Vec<_>>();
-        let values: Vec<f64> = (0..32).map(|_| limit.value.evaluate(&sample())[0]).collect();
-        let room = |value: &f64| (value - limit.bounds.low).abs().min((limit.bounds.high - value).abs());
-        let farthest = values.iter().map(room).fold(0.0, f64::max).min(limit.bounds.radius());
-        let size = if farthest.is_normal() { farthest } else { limit.bounds.scale() };
-
-        let inside = |value: &f64| if limit.bounds.contains(*value) { room(value) / size } else { 0.0 };
-        let clearance = values.iter().map(inside).fold(1.0, f64::min);
+        let (shape, (size, clearance)) = (problem.shape(), size_and_clearance(problem, &limit));
 
         let prompt: Vec<usize> =
             (0..shape.controls).filter(|&control| problem.controls[control].delay == foresight(problem)).collect();
@@ -61,6 +57,7 @@ impl Guard {
         let response = response.map(|nominal| at_worst(problem, &nominal, limit.bounds));
         let curved =
             |tape: &Tape| prompt.iter().any(|control| tape.depends_on(1..=shape.controls, shape.states + control));
+        // A value that is linear in the controls needs a second step only if one of them reaches its end.
         let steps = match response.as_ref().is_some_and(curved) {
             true if direct => 6,
             true => 2,
@@ -91,13 +88,13 @@ impl Guard {
         let (graph, Interval { low, high }) = (value.graph(), self.limit.bounds);
         let slow = problem.controls.iter().any(|control| control.rate.is_some());
         let guarded = self.response.is_some() && !slow && !is_uncertain(problem);
-        let (margin, tested) = if guarded { (GUARDED_MARGIN, 0.0) } else { (BARE_MARGIN, 0.3 * BARE_MARGIN) };
+        let (margin, tested) = if guarded { (GUARDED_MARGIN, 0.0) } else { (BARE_MARGIN, CHECKED * BARE_MARGIN) };
         let (zero, growth) = (graph.constant(0.0), strictness.max(graph.constant(1.0)).sqrt());
         let sides = [(low, 1.0), (high, -1.0)].into_iter().filter(|(end, _)| end.is_finite());
         sides.fold((zero, zero), |(over, breach), (end, inward)| {
             let [room, resting] = [value, at_rest].map(|value| (value - end) * (inward / self.size));
-            let kept = (growth * margin).min(resting.max(zero) * 0.7);
-            let checked = graph.constant(f64::min(tested, 0.5 * self.clearance)).min(kept * 0.3);
+            let kept = (growth * margin).min(resting.max(zero) * OF_ROOM_AT_REST);
+            let checked = graph.constant(f64::min(tested, 0.5 * self.clearance)).min(kept * CHECKED);
             (over + zero.max(kept - room), breach + room.if_less(zero, graph.constant(1.0), zero.max(checked - room)))
         })
     }
@@ -105,6 +102,19 @@ impl Guard {
     fn inset(&self, margin: f64) -> Interval {
         Interval::new(self.limit.bounds.low + margin * self.size, self.limit.bounds.high - margin * self.size)
     }
+}
+
+/// A guard's `size` and `clearance`, from random points of which most lie at the ends of their ranges.
+fn size_and_clearance(problem: &Problem, limit: &Limit) -> (f64, f64) {
+    let (ranges, mut rng) = (problem.ranges(), random::stream(0, 3));
+    let mut toward_ends = |range: &Interval| range.bounded().nearest(3.0 * range.draw(&mut rng) - 2.0 * range.middle());
+    let mut sample = || ranges.iter().map(&mut toward_ends).collect::<Vec<_>>();
+    let values: Vec<f64> = (0..SAMPLES).map(|_| limit.value.evaluate(&sample())[0]).collect();
+    let room = |value: &f64| (value - limit.bounds.low).abs().min((limit.bounds.high - value).abs());
+    let farthest = values.iter().map(room).fold(0.0, f64::max).min(limit.bounds.radius());
+    let size = if farthest.is_normal() { farthest } else { limit.bounds.scale() };
+    let inside = |value: &f64| if limit.bounds.contains(*value) { room(value) / size } else { 0.0 };
+    (size, values.iter().map(inside).fold(1.0, f64::min))
 }
 
 /// The steps that the filter looks past before its commands act: the shortest delay, if that is short.

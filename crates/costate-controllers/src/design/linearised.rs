@@ -10,6 +10,9 @@ use super::{Refusal, Source};
 
 type Matrix = DMatrix<f64>;
 
+/// Each doubles the steps that a preview looks ahead.
+const DOUBLINGS: usize = 48;
+
 /// The linear-quadratic regulator at the rest point of the middle references, in coordinates.
 ///
 /// Its matrices have a column for each coordinate, and then one for each reference's offset from the middle of its
@@ -110,7 +113,7 @@ fn preview(
     // Y = γ Aᵀ Y S + first, summed by doubling.
     let mut sum = &back * &value * &push + by_error - regulator.gain.transpose() * by_command;
     let (mut left, mut right) = (back * discount, own.clone());
-    for _ in 0..48 {
+    for _ in 0..DOUBLINGS {
         if left.norm() * right.norm() < 1e-12 {
             let wanted = model.b.transpose() * (&value * push + &sum * own * discount) + by_command;
             return Some(((&model.r + model.b.transpose() * value * &model.b).cholesky()?.solve(&wanted), sum));

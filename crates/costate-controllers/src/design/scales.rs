@@ -2,9 +2,13 @@
 
 use costate_autodiff::{Number, random};
 use costate_plants::{Problem, State};
+use nalgebra::DMatrix;
 
 use super::enlarged::Enlarged;
 use super::{Coordinate, Linearised, RestPoint, Source};
+
+/// Runs of the LQR in which swings are measured.
+const STARTS: usize = 16;
 
 /// Half the start range, but at least a tenth of the way to rest.
 pub(super) fn first(problem: &Problem, rest: &RestPoint) -> Vec<f64> {
@@ -28,7 +32,7 @@ pub(super) fn refine(plant: &Enlarged, linearised: &Linearised, scales: &mut [f6
         return;
     }
     let mut rng = random::stream(0, 4);
-    let starts = (0..16).map(|_| {
+    let starts = (0..STARTS).map(|_| {
         let reference: Vec<f64> = plant.problem.references.iter().map(|it| it.range.draw(&mut rng)).collect();
         let rest = plant.frame.rest.evaluate(&reference);
         let error = |(state, coordinate): (&Option<usize>, &Coordinate)| {
@@ -37,7 +41,7 @@ pub(super) fn refine(plant: &Enlarged, linearised: &Linearised, scales: &mut [f6
         };
         states.iter().zip(&plant.frame.coordinates).map(error).collect::<Vec<_>>()
     });
-    let starts = nalgebra::DMatrix::from_vec(states.len(), 16, starts.flatten().collect());
+    let starts = DMatrix::from_vec(states.len(), STARTS, starts.flatten().collect());
     let (mut power, mut peaks) = (linearised.closed_loop.clone(), starts.abs());
     for _ in 0..=plant.problem.horizon.ilog2() {
         (peaks, power) = (peaks.sup(&(&power * &starts).abs()), &power * &power);

@@ -16,6 +16,8 @@ use crate::Cell;
 const MOST_OPERATIONS: usize = 40_000;
 /// A reading this many half-ranges from its prediction is believed only if the next one is too.
 const IMPLAUSIBLE: f64 = 10.0;
+/// One this far out is never believed.
+const IMPOSSIBLE: f64 = 1e7;
 /// After a reading this many standard deviations out, the filter trusts its estimate less by the factor that follows.
 const STARTLING: f64 = 6.0;
 const DOUBT: f64 = 4.0;
@@ -196,7 +198,7 @@ fn screened<'g>(memory: &mut Memory<'g>, started: Var<'g>, errors: &[Var<'g>]) -
     let doubted = memory.recall_many(&Cell::new("reading doubted"), errors.len());
     let screen = |(&error, &doubted): (&Var<'g>, &Var<'g>)| {
         // A reading that stays far out, or the first of a run, is believed: a free state may be anywhere.
-        let (plausible, possible) = (below(error.abs(), IMPLAUSIBLE), below(error.abs(), 1e7));
+        let (plausible, possible) = (below(error.abs(), IMPLAUSIBLE), below(error.abs(), IMPOSSIBLE));
         let usable = select(started * (-doubted + 1.0), plausible, possible);
         memory.store(doubted, error.abs().if_less(far, zero, possible.max(doubted)));
         (select(usable, error, zero), usable)

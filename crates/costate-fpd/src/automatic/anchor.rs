@@ -12,6 +12,8 @@ type Matrix = DMatrix<f64>;
 
 /// Starts from which the scales are found.
 const STARTS: usize = 64;
+/// The closed loop is looked at after 0, 1, 2, 4... steps, this many times.
+const DOUBLINGS: usize = 40;
 
 #[derive(Clone, Debug)]
 pub(super) struct Anchor {
@@ -67,19 +69,9 @@ impl Anchor {
 
         let noise = task.densities(&rest, &holding).plant.likeliest().covariance_matrix();
         let steady = lyapunov(&closed.transpose(), &noise + &b * &covariance * b.transpose()).ok_or(Error::Unstable)?;
-        let (mut sizes, mut reach) = (DVector::zeros(states), DVector::zeros(controls));
-        let (fading, mut power) = (start_moments(design, task) - &steady, Matrix::identity(states, states));
-        for doubling in 0..40 {
-            let moments = &steady + &power * &fading * power.transpose();
-            sizes = sizes.sup(&moments.diagonal());
-            reach = reach.sup(&(&gain * moments * gain.transpose() + &covariance).diagonal());
-            power = if doubling == 0 { closed.clone() } else { &power * &power };
-        }
-        // A uniform density reaches √3 standard deviations.
-        let extent = |variance: &f64| (3.0 * variance).sqrt();
-        let sizes: Vec<f64> = sizes.iter().map(extent).collect();
+        let (sizes, reach) = extents(&closed, (&gain, &covariance), [&start_moments(design, task), &steady]);
         let reach: Vec<f64> =
-            reach.iter().zip(&task.limits).map(|(v, limits)| extent(v).min(limits.radius())).collect();
+            reach.iter().zip(&task.limits).map(|(reach, limits)| reach.min(limits.radius())).collect();
 
         let unbounded = task.limits.iter().all(|limits| !(limits.low.is_finite() || limits.high.is_finite()));
         let plain = unbounded && rest.len() == states && task.noise_weights.len() == 1 && !task.angles.contains(&true);
@@ -97,6 +89,25 @@ impl Anchor {
             reach,
         })
     }
+}
+
+/// How far each state and each control goes while the errors' second moments pass from `start` to `steady`, under
+/// the law with this gain and covariance.
+fn extents(
+    closed: &Matrix,
+    (gain, covariance): (&Matrix, &Matrix),
+    [start, steady]: [&Matrix; 2],
+) -> (Vec<f64>, Vec<f64>) {
+    let (mut states, mut controls) = (DVector::zeros(gain.ncols()), DVector::zeros(gain.nrows()));
+    let (fading, mut power) = (start - steady, Matrix::identity(gain.ncols(), gain.ncols()));
+    for doubling in 0..DOUBLINGS {
+        let moments = steady + &power * &fading * power.transpose();
+        states = states.sup(&moments.diagonal());
+        controls = controls.sup(&(gain * moments * gain.transpose() + covariance).diagonal());
+        power = if doubling == 0 { closed.clone() } else { &power * &power };
+    }
+    // A uniform density reaches √3 standard deviations.
+    [states, controls].map(|variances| variances.iter().map(|variance| (3.0 * variance).sqrt()).collect()).into()
 }
 
 /// From the states and the controls to the whitened errors from both ideals, the mean next state, and every factor.

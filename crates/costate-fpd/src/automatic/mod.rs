@@ -40,6 +40,10 @@ const SETTLING: f64 = 0.1;
 const WIDENING: f64 = 1.2;
 /// Losing this share of the trial runs calls for another attempt.
 const RETRY_ABOVE: f64 = 0.05;
+/// Each unit of effort buys one more attempt after the first two, up to this many in all.
+const MOST_ATTEMPTS: u64 = 8;
+/// The share of the effort for a deterministic law to start from, unless it has to swing an angle round.
+const BRIEF: f64 = 0.2;
 /// Losing this share in the end is divergence. Less is left to the verdict.
 const DIVERGED_ABOVE: f64 = 0.5;
 
@@ -80,7 +84,7 @@ pub fn train_task(
     let mut best = attempt(&start, 0);
     if setup.swings() || best.lost > RETRY_ABOVE {
         // A critic of the costate alone stays in the basin that it starts in. The trainer for costs can leave it.
-        let brief = Options { seed, effort: if setup.swings() { effort } else { 0.2 * effort } };
+        let brief = Options { seed, effort: if setup.swings() { effort } else { BRIEF * effort } };
         let step = automatic::train(design, &brief, &mut |_| {}).controller.step;
         let base = setup.trace(|point| step.replay(point[0], &point[..step.inputs()]));
         best = best.or_better(attempt(&base, 1));
@@ -89,7 +93,7 @@ pub fn train_task(
         }
         notes.push("A second attempt started from the deterministic controller for the same ideal.".to_owned());
     }
-    for number in (2..8).take(effort as usize) {
+    for number in (2..MOST_ATTEMPTS).take(effort as usize) {
         if best.lost > RETRY_ABOVE {
             best = best.or_better(attempt(&start, number));
         }

@@ -6,6 +6,12 @@ use crate::{Rule, Task};
 
 /// About this many nodes are evaluated in each update, unless that would leave too short a window.
 const NODES_PER_UPDATE: usize = 200;
+/// Updates at an effort of one, for a closed loop that forgets within `BRISK` steps.
+const UPDATES: f64 = 1500.0;
+const BRISK: f64 = 32.0;
+/// The highest learning rate, and the updates that it takes to get there.
+const RATE: f64 = 0.02;
+const WARM_UP: f64 = 15.0;
 
 /// The shape of one network.
 #[derive(Clone, Copy, Debug)]
@@ -48,11 +54,11 @@ impl Plan {
         let nodes = rule.as_ref().map_or(2, |rule| rule.nodes.len()) * components * task.noise_weights.len();
         // Steps that the closed loop takes to forget. A slow one gets longer windows, and fewer of them.
         let memory = (1.0 - anchor.persistence).recip().min(horizon as f64);
-        let stretch = (memory / 32.0).clamp(1.0, 8.0);
+        let stretch = (memory / BRISK).clamp(1.0, 8.0);
         let width = |base: usize| (base + 2 * task.point().saturating_sub(4)).next_multiple_of(8).min(128);
         Self {
             components,
-            updates: (1500.0 * effort / stretch.sqrt()).clamp(1.0, 1e9) as usize,
+            updates: (UPDATES * effort / stretch.sqrt()).clamp(1.0, 1e9) as usize,
             window: ((NODES_PER_UPDATE / (nodes * components)).clamp(4, 16) as f64 * stretch) as usize,
             rule,
             mix: 1.0 - memory.recip(),
@@ -65,6 +71,6 @@ impl Plan {
     /// The learning rate at an update: a short warm-up, then a fall to almost nothing.
     pub fn rate(&self, update: usize) -> f64 {
         let left = 1.0 - update as f64 / self.updates as f64;
-        0.02 * ((update + 1) as f64 / 15.0).min(1.0) * (0.002 + left * left)
+        RATE * ((update + 1) as f64 / WARM_UP).min(1.0) * (0.002 + left * left)
     }
 }

@@ -6,7 +6,6 @@ use costate_plants::Interval;
 use rand::RngExt;
 
 use super::Batch;
-
 use super::setup::Setup;
 
 /// A run is lost when a state is this many sizes from rest.

@@ -12,6 +12,8 @@ use crate::{Error, Mixture, Normal, Task};
 
 /// A point counts as far from rest once the mean square of its errors, in sizes, is well above this.
 const FAR_SQUARE: f64 = 0.1;
+/// With a little to spare, so that a range of exactly ±90° is within it.
+const QUARTER_TURN: f64 = 1.6;
 
 pub(super) struct Setup<'a> {
     pub design: &'a Design,
@@ -90,6 +92,6 @@ impl<'a> Setup<'a> {
     pub fn swings(&self) -> bool {
         let states = self.design.problem().states.iter().zip(pose::nominal(self.design).0);
         let mut angles = states.filter(|(state, _)| state.angle);
-        angles.any(|(state, rest)| (state.start.middle() - rest).wrap().abs() + state.start.radius() > 1.6)
+        angles.any(|(state, rest)| (state.start.middle() - rest).wrap().abs() + state.start.radius() > QUARTER_TURN)
     }
 }

@@ -25,7 +25,7 @@ use crate::error::{enough_rows, sized};
 use crate::shooting::Stage;
 use crate::spans::{excerpt, hold_back};
 use crate::statistics::moments;
-use crate::summary::Summary;
+use crate::summary::{COMPUTABLE, Summary};
 use crate::{FitError, Model, Record, Validation};
 
 /// The most inputs of a model without equations, and the most outputs.
@@ -110,7 +110,7 @@ fn scales(record: &Record, summary: &Summary) -> Result<Scaling, FitError> {
     for (name, &spread) in record.input_names.iter().zip(&spreads) {
         if spread == 0.0 {
             return Err(FitError::ConstantInput(name.clone()));
-        } else if !(1e-100..1e100).contains(&spread) {
+        } else if !COMPUTABLE.contains(&spread) {
             return Err(FitError::ExtremeValues(name.clone()));
         }
     }

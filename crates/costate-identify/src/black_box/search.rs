@@ -28,6 +28,15 @@ const WORTH_A_STATE_OVER_UNITS: f64 = 0.6;
 /// Errors that are at most this many times their white part leave nothing to explain.
 const WHITE: f64 = 1.05;
 
+/// The most steps of refinement on short, middling and long windows.
+type Steps = [usize; 3];
+/// Those for a linear model from a guess and from a smaller one; for a new network, a wider one, and a second try.
+const GUESSED: Steps = [4, 8, 24];
+const GROWN: Steps = [0, 0, 24];
+const NEW: Steps = [16, 16, 16];
+const WIDENED: Steps = [8, 16, 32];
+const RESTARTED: Steps = [32, 24, 24];
+
 /// A candidate with its errors on the held-back rows.
 #[derive(Clone)]
 pub(super) struct Scored {
@@ -85,13 +94,13 @@ impl Search<'_> {
     }
 
     /// Refines several starts for one size of model, and keeps the best.
-    fn refine_all(&self, starts: &[(Candidate, [usize; 3])]) -> Option<Scored> {
+    fn refine_all(&self, starts: &[(Candidate, Steps)]) -> Option<Scored> {
         let scored = starts.par_iter().map(|(start, steps)| self.score(self.refine(start, *steps), None));
         scored.collect::<Vec<_>>().into_iter().min_by(|a, b| a.merit().total_cmp(&b.merit()))
     }
 
     /// The same, noted among the trials.
-    fn best_of(&mut self, starts: &[(Candidate, [usize; 3])]) -> Option<Scored> {
+    fn best_of(&mut self, starts: &[(Candidate, Steps)]) -> Option<Scored> {
         self.refine_all(starts).inspect(|best| self.trials.push(best.trial.clone()))
     }
 
@@ -120,7 +129,7 @@ impl Search<'_> {
     }
 
     /// Refines on short windows, where a poor model still stays near the data, and then on long ones.
-    fn refine(&self, candidate: &Candidate, steps: [usize; 3]) -> Candidate {
+    fn refine(&self, candidate: &Candidate, steps: Steps) -> Candidate {
         let (horizon, least) = (self.data.summary.horizon(), 4 * candidate.plant.states());
         let stages = [horizon / 16, horizon / 4, horizon].into_iter().zip(steps).filter(|(_, steps)| *steps > 0);
         stages.fold(candidate.clone(), |last, (length, steps)| last.refined(self.data, length.max(least), steps))
@@ -139,11 +148,11 @@ impl Search<'_> {
         let guesses = Scaled::new(record, spans, self.scaling).subspace(self.outputs() + MOST_HIDDEN, summary);
         let mut found: Vec<Scored> = Vec::new();
         for hidden in 0..=MOST_HIDDEN.min(rows / 20) {
-            let guess = guesses.get(hidden).map(|plant| (Candidate::new(plant.clone(), summary), [4, 8, 24]));
+            let guess = guesses.get(hidden).map(|plant| (Candidate::new(plant.clone(), summary), GUESSED));
             let mut starts: Vec<_> = guess.into_iter().collect();
             match found.last() {
-                Some(last) => starts.extend(self.grown(&last.candidate).map(|grown| (grown, [0, 0, 24]))),
-                None => starts.push((super::first_order(self.scaling, summary), [4, 8, 24])),
+                Some(last) => starts.extend(self.grown(&last.candidate).map(|grown| (grown, GROWN))),
+                None => starts.push((super::first_order(self.scaling, summary), GUESSED)),
             }
             found.extend(self.best_of(&starts));
             let chosen = simplest(&found).map_or(0, |best| best.trial.structure.states - self.outputs());
@@ -176,23 +185,23 @@ impl Search<'_> {
         let with_units = |candidate: &Candidate, added: usize| {
             candidate.with_units(added, &mut random::stream(1, candidate.estimate.parameters.len() as u64))
         };
-        let affordable = |starts: Vec<Candidate>, steps: [usize; 3]| {
+        let affordable = |starts: Vec<Candidate>, steps: Steps| {
             let small = |start: &Candidate| start.estimate.parameters.len() <= MOST_WEIGHTS.min(measured / 4);
             starts.into_iter().filter(small).map(|start| (start, steps)).collect::<Vec<_>>()
         };
         let linear_order = simplest(linear)?.trial.structure.states;
-        let mut best = self.best_of(&affordable(vec![with_units(&linear[0].candidate, FIRST_UNITS)], [16, 16, 16]))?;
+        let mut best = self.best_of(&affordable(vec![with_units(&linear[0].candidate, FIRST_UNITS)], NEW))?;
         let mut may_restart = true;
         while best.candidate.colour > WHITE {
             let Structure { states, units, .. } = best.trial.structure;
             let hidden = states - self.outputs();
             let fresh = linear.get(hidden + 1).map(|linear| with_units(&linear.candidate, units));
             let starts = fresh.into_iter().chain(self.grown(&best.candidate).into_iter().take(1));
-            let deeper = affordable(starts.filter(|_| hidden < MOST_HIDDEN_WITH_NETWORK).collect(), [16, 16, 16]);
+            let deeper = affordable(starts.filter(|_| hidden < MOST_HIDDEN_WITH_NETWORK).collect(), NEW);
             // Below the linear model's order, and no better than that, a network plainly lacks a state.
             let lacks_state = states < linear_order && best.score > to_beat;
             let wider = (!lacks_state).then(|| with_units(&best.candidate, units / 2 + 2));
-            let wider = affordable(wider.into_iter().collect(), [8, 16, 32]);
+            let wider = affordable(wider.into_iter().collect(), WIDENED);
             let (deeper, wider) = rayon::join(|| self.refine_all(&deeper), || self.refine_all(&wider));
             self.trials.extend(deeper.iter().chain(&wider).map(|scored| scored.trial.clone()));
             let handicaps = [(wider, 1.0), (deeper, 1.0 / WORTH_A_STATE_OVER_UNITS)];
@@ -208,7 +217,7 @@ impl Search<'_> {
                         .skip(hidden)
                         .take(2)
                         .map(|linear| with_units(&linear.candidate, units / 2 * 3 + 1));
-                    let again = self.best_of(&affordable(starts.collect(), [32, 24, 24]));
+                    let again = self.best_of(&affordable(starts.collect(), RESTARTED));
                     match again.filter(|again| again.merit() < WORTH_A_NETWORK * best.merit()) {
                         Some(again) => best = again,
                         None => break,

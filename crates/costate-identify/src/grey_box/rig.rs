@@ -1,7 +1,8 @@
 //! A problem's equations wired to the columns of a record.
 
 use costate_autodiff::{Number, Tape};
-use costate_plants::{Control, Interval, Problem, Sampled, Signals};
+use costate_plants::symbolic::dot;
+use costate_plants::{Control, Interval, Problem, Sampled, Shape, Signals};
 
 use super::Equations;
 use crate::shooting::{Belief, System};
@@ -33,11 +34,11 @@ impl Rig {
         let mut problem = equations.0.clone();
         let mut places = Vec::new();
         for name in estimated {
-            problem.clone().set_parameter(name, 0.0)?;
-            places.extend(problem.parameters.iter().position(|parameter| parameter.name == *name));
-            if places[..places.len() - 1].contains(&places[places.len() - 1]) {
+            let place = problem.parameter_index(name)?;
+            if places.contains(&place) {
                 return Err(FitError::ListedTwice(name.clone()));
             }
+            places.push(place);
         }
         let known = equations.sensors();
         let sensor = |name: &String| known.iter().find(|(own, _)| own == name).map(|(_, tape)| tape.clone());
@@ -99,7 +100,7 @@ impl Rig {
         let shape = problem.shape();
         if shape.controls == 0 {
             // A plant that only decays or swings has no control, but a problem needs one.
-            let idle = costate_plants::Shape { controls: 1, ..shape };
+            let idle = Shape { controls: 1, ..shape };
             problem = problem.rewritten(idle, |_, at| Signals { control: &[], change: &[], ..at }.groups().concat());
             problem.controls.push(Control::new("none", -1.0, 1.0));
         }
@@ -150,8 +151,7 @@ pub(super) fn with_gain(system: &System) -> System {
         };
         let errors: Vec<_> = (0..outputs).map(error).collect();
         let corrected = state.iter().zip(gain.chunks_exact(outputs));
-        let corrected: Vec<_> =
-            corrected.map(|(&state, gain)| state + costate_plants::symbolic::dot(gain, &errors)).collect();
+        let corrected: Vec<_> = corrected.map(|(&state, gain)| state + dot(gain, &errors)).collect();
         results[outputs..].copy_from_slice(&graph.call(&system.tape, &[&corrected, inputs, parameters])[outputs..]);
         results
     })

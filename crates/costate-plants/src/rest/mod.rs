@@ -14,6 +14,8 @@ use crate::{Interval, Limit, Local, Problem, State, Time};
 const GUESSES: usize = 24;
 /// Costs this close, as a share of their spread over the ranges, tie.
 const TIE: f64 = 1e-7;
+/// Rest points this many scales apart are different ones, unless they differ only by whole turns.
+const APART: f64 = 0.05;
 
 /// Where a plant stays.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,8 +50,8 @@ pub struct RestSolver {
     resting: Vec<usize>,
     /// How far from a guess to look for other wells, per resting state: a whole turn for an angle.
     reaches: Vec<f64>,
-    /// The names of the unknowns, and of the limits.
-    names: (Vec<String>, Vec<String>),
+    /// The name behind each constraint: the unknowns', and then the limits'.
+    names: Vec<String>,
     middle: RestPoint,
 }
 
@@ -64,8 +66,9 @@ impl RestSolver {
         };
         let states = resting.iter().map(|&state| (&problem.states[state].name, problem.states[state].start));
         let controls = problem.controls.iter().map(|control| (&control.name, control.limits));
-        let (names, ranges): (Vec<String>, Vec<Interval>) =
+        let (mut names, ranges): (Vec<String>, Vec<Interval>) =
             states.chain(controls).map(|(name, range)| (name.clone(), range)).unzip();
+        names.extend(limits.iter().map(|limit| limit.name.clone()));
         let bounds = (resting.iter().map(|_| Interval::new(0.0, 0.0)))
             .chain(problem.controls.iter().map(|control| control.limits))
             .chain(limits.iter().map(|limit| limit.bounds));
@@ -74,19 +77,13 @@ impl RestSolver {
         let program = Program::new(terms, &ranges, &references, bounds.collect());
         let reach = |state: &State| if state.angle { PI } else { 2.0 * state.start.scale() };
         let reaches = resting.iter().map(|&state| reach(&problem.states[state])).collect();
-        Self {
-            program,
-            resting,
-            reaches,
-            names: (names, limits.iter().map(|limit| limit.name.clone()).collect()),
-            middle,
-        }
+        Self { program, resting, reaches, names, middle }
     }
 
     /// The same solver with no limits on the controls, and unless `keep_others`, none at all.
     pub fn loosened(&self, keep_others: bool) -> Self {
-        let (mut solver, end) =
-            (self.clone(), if keep_others { self.names.0.len() } else { self.program.bounds.len() });
+        let (mut solver, unknowns) = (self.clone(), self.program.centre.len());
+        let end = if keep_others { unknowns } else { self.program.bounds.len() };
         solver.program.bounds[self.resting.len()..end].fill(Interval::ALL);
         solver
     }
@@ -124,12 +121,12 @@ impl RestSolver {
         let tied = found.iter().filter(|it| it.is_feasible() && it.cost <= least + TIE * self.cost_scale());
         let distance = |a: &Solution, b: &DVector<f64>| (&a.point - b).component_div(&self.program.scales).norm();
         let Some(best) = tied.clone().min_by(|a, b| distance(a, &centre).total_cmp(&distance(b, &centre))) else {
-            let closest = found.iter().min_by(|a, b| a.violation.0.total_cmp(&b.violation.0));
+            let closest = found.iter().min_by(|a, b| a.violation.total_cmp(&b.violation));
             return Err(self.failure(closest.unwrap_or(&found[0])));
         };
         let apart = |other: &Solution| {
             let gap = |(a, b): (&f64, &f64)| (a - b).wrap().abs() > 1e-3 * (a - b).abs();
-            distance(other, &best.point) > 0.05 && other.point.iter().zip(&best.point).any(gap)
+            distance(other, &best.point) > APART && other.point.iter().zip(&best.point).any(gap)
         };
         Ok((self.point(best), tied.into_iter().any(apart)))
     }
@@ -156,11 +153,10 @@ impl RestSolver {
     }
 
     fn failure(&self, solution: &Solution) -> RestError {
-        let (unknowns, limits) = &self.names;
-        match (solution.runaway, solution.violation.1) {
-            (Some(unknown), _) => RestError::Unbounded(unknowns[unknown].clone()),
-            (None, row) if row < self.resting.len() => RestError::Drifts(unknowns[row].clone()),
-            (None, row) => RestError::BreaksLimit(unknowns.iter().chain(limits).nth(row).cloned().unwrap_or_default()),
+        match (solution.runaway, solution.violated) {
+            (Some(unknown), _) => RestError::Unbounded(self.names[unknown].clone()),
+            (None, row) if row < self.resting.len() => RestError::Drifts(self.names[row].clone()),
+            (None, row) => RestError::BreaksLimit(self.names[row].clone()),
         }
     }
 }

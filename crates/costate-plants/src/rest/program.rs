@@ -11,6 +11,13 @@ const NEWTON_STEPS: usize = 30;
 const FEASIBLE: f64 = 1e-7;
 /// An unknown this many scales from the centre is on its way to infinity.
 const RUNAWAY: f64 = 1e7;
+/// A move of this many scales is none, and a breach of this share of a spread leaves nothing to polish.
+const STILL: f64 = 1e-9;
+const EXACT: f64 = 1e-10;
+/// The weight on the constraints, which grows tenfold in a round that does not mend them, up to the second value.
+const STIFFNESS: (f64, f64) = (100.0, 1e10);
+/// The pull that breaks ties, which falls tenfold in each round, down to the second value.
+const PULL: (f64, f64) = (1e-5, 1e-12);
 
 /// Minimises a tape's first output, with each of the others within bounds. It works in units of `scales` and `spreads`.
 #[derive(Clone, Debug)]
@@ -27,8 +34,9 @@ pub(super) struct Program {
 pub(super) struct Solution {
     pub point: DVector<f64>,
     pub cost: f64,
-    /// The largest breach of a constraint, and which it is.
-    pub violation: (f64, usize),
+    /// The largest breach of a constraint, in its spread, and which constraint that is.
+    pub violation: f64,
+    pub violated: usize,
     /// Whether no constraint holds the cost up.
     pub unconstrained: bool,
     /// An unknown that grew without bound.
@@ -37,7 +45,7 @@ pub(super) struct Solution {
 
 impl Solution {
     pub fn is_feasible(&self) -> bool {
-        self.violation.0 < FEASIBLE && self.cost.is_finite() && self.runaway.is_none()
+        self.violation < FEASIBLE && self.cost.is_finite() && self.runaway.is_none()
     }
 }
 
@@ -81,7 +89,6 @@ impl Program {
             }
             spreads = terms.values_at(|lane, index| samples[index].lane(lane)).iter().map(spread).collect();
         }
-
         Self { terms, bounds, centre, scales, spreads }
     }
 
@@ -102,28 +109,26 @@ impl Program {
     /// The local minimum that descent from `point` reaches.
     pub fn minimise(&mut self, mut point: DVector<f64>, held: &[f64]) -> Solution {
         let multipliers = vec![0.0; self.bounds.len()];
-        let mut round = Round { held, multipliers, stiffness: 100.0, pull: 1e-5, anchor: point.clone() };
+        let mut round = Round { held, multipliers, stiffness: STIFFNESS.0, pull: PULL.0, anchor: point.clone() };
         let mut solution = self.judge(&point, &mut round, false);
         for count in 0..ROUNDS {
-            let last_violation = solution.violation.0;
+            let last_violation = solution.violation;
             for _ in 0..NEWTON_STEPS {
-                if self.newton_step(&mut point, &round) < 1e-9 {
+                if self.newton_step(&mut point, &round) < STILL {
                     break;
                 }
             }
             solution = self.judge(&point, &mut round, true);
             let moved = (&point - &round.anchor).component_div(&self.scales).amax();
-            if solution.runaway.is_some()
-                || !solution.cost.is_finite()
-                || (moved < 1e-9 && solution.violation.0 < 1e-10)
+            if solution.runaway.is_some() || !solution.cost.is_finite() || (moved < STILL && solution.violation < EXACT)
             {
                 break;
             }
-            if solution.violation.0 > 1e-11 && solution.violation.0 > 0.01 * last_violation {
-                round.stiffness = (10.0 * round.stiffness).min(1e10);
+            if solution.violation > 1e-11 && solution.violation > 0.01 * last_violation {
+                round.stiffness = (10.0 * round.stiffness).min(STIFFNESS.1);
             }
             if count > 0 {
-                (round.anchor, round.pull) = (point.clone(), (0.1 * round.pull).max(1e-12));
+                (round.anchor, round.pull) = (point.clone(), (0.1 * round.pull).max(PULL.1));
             }
         }
         solution
@@ -132,11 +137,11 @@ impl Program {
     /// Measures a point, and if `update`, moves the multipliers on.
     fn judge(&mut self, point: &DVector<f64>, round: &mut Round<'_>, update: bool) -> Solution {
         let values = self.terms.values(&[point.as_slice(), round.held].concat());
-        let mut violation = (0.0, 0);
+        let (mut violation, mut violated) = (0.0, 0);
         for (row, &value) in values[1..].iter().enumerate() {
             let breach = (value - self.bounds[row].nearest(value)).abs() / self.spreads[row + 1];
-            if breach.is_nan() || breach > violation.0 {
-                violation = (if breach.is_nan() { f64::INFINITY } else { breach }, row);
+            if breach.is_nan() || breach > violation {
+                (violation, violated) = (if breach.is_nan() { f64::INFINITY } else { breach }, row);
             }
             if update {
                 round.multipliers[row] = round.stiffness * self.excess(round, row, value);
@@ -145,7 +150,7 @@ impl Program {
         let distances = (point - &self.centre).component_div(&self.scales);
         let runaway = (distances.amax() > RUNAWAY && values[0] < -1e3 * self.spreads[0]).then(|| distances.iamax());
         let unconstrained = round.multipliers.iter().all(|multiplier| multiplier.abs() < 1e-3);
-        Solution { point: point.clone(), cost: values[0], violation, unconstrained, runaway }
+        Solution { point: point.clone(), cost: values[0], violation, violated, unconstrained, runaway }
     }
 
     /// How far a constraint, shifted by its multiplier, lies beyond its bounds, in spreads.

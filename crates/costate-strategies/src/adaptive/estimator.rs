@@ -25,6 +25,8 @@ const SURPRISING: f64 = 4.0;
 const SLACK: f64 = 0.1;
 /// After this many misfits in a row, it is the plant that has changed. A stuck sensor must free itself sooner.
 const PERSISTENT: f64 = 8.0;
+/// The misfits that a good step takes off that count: if it shows nothing of the parameters, and if it does.
+const FORGIVEN: (f64, f64) = (0.25, 2.0);
 /// The share of its first uncertainty that the estimate regains in a step: always, on a misfit, and while
 /// misfits persist.
 const FORGETTING: [f64; 3] = [1e-6, 0.01, 0.02];
@@ -129,15 +131,16 @@ impl Estimator {
         }
 
         let misfit = outside.max(one - all_expected) * sample.measured;
-        let counted = select(misfit * excited, misfits + 1.0, misfits - sample.measured * (excited * 1.75 + 0.25));
+        let counted = select(
+            misfit * excited,
+            misfits + 1.0,
+            misfits - sample.measured * (excited * (FORGIVEN.1 - FORGIVEN.0) + FORGIVEN.0),
+        );
         memory.store(misfits, counted.clamp(zero, zero + 1.5 * PERSISTENT));
         let [always, per_misfit, while_persistent] = FORGETTING;
         let forgetting = misfit * excited * (persistent * while_persistent + per_misfit) + always;
         let forgetting = forgetting * allowed + stale * STALENESS;
-        let diagonal = |entry: Var<'g>| -> Vec<Vec<_>> {
-            (0..count).map(|row| (0..count).map(|column| if row == column { entry } else { zero }).collect()).collect()
-        };
-        covariance.propagate(&diagonal((one - forgetting).sqrt()), &diagonal(forgetting.sqrt()));
+        forget(&mut covariance, count, forgetting);
         let sound = memory.store_if_finite(&cells, &covariance.entries().collect::<Vec<_>>());
         memory.store(begun, sound);
         Lesson { change: moved, learning: outside * allowed, misfit }
@@ -153,6 +156,15 @@ impl Estimator {
         };
         self.bounds.iter().enumerate().map(moved).collect()
     }
+}
+
+/// Moves the covariance of `count` estimates the `share` of the way back to its first value, the identity.
+fn forget<'g>(covariance: &mut Covariance<Var<'g>>, count: usize, share: Var<'g>) {
+    let (zero, one) = (share.constant(0.0), share.constant(1.0));
+    let diagonal = |entry: Var<'g>| -> Vec<Vec<_>> {
+        (0..count).map(|row| (0..count).map(|column| if row == column { entry } else { zero }).collect()).collect()
+    };
+    covariance.propagate(&diagonal((one - share).sqrt()), &diagonal(share.sqrt()));
 }
 
 impl<'g> Row<'g> {
@@ -171,6 +183,7 @@ impl<'g> Row<'g> {
         let level = memory.recall(Cell { learnt: true, ..Cell::new(format!("noise level {index}")) });
         let last = memory.recall_many(&Cell::new(format!("last error {index}")), 2);
         let (noise, bend) = (level.exp() * NOISE, error - last[0] * 2.0 + last[1]);
+        // Three steps down for one up come to rest at the lower quartile.
         let nudge = bend.abs().if_less(noise * 1.1, zero - 3.0, one) * sample.measured * NOISE_PACE;
         let [low, high] = [NOISE_BOUNDS.0, NOISE_BOUNDS.1].map(|bound| zero + (bound / NOISE).ln());
         memory.store(level, (level + nudge).clamp(low, high));

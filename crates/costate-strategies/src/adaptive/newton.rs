@@ -21,6 +21,8 @@ const LONGEST: f64 = 0.5;
 /// No state's rest moves farther than this many scales, or by more than this share of the way to a change of sign.
 const FARTHEST: f64 = 3.0;
 const TOWARD_ZERO: f64 = 0.75;
+/// A single step may pass those bounds by this factor.
+const OVERSHOOT: f64 = 1.2;
 /// The rest point keeps this share of a limit's spread away from it.
 const MARGIN: f64 = 0.03;
 /// Where no steady state is within the limits, this bounds the multipliers.
@@ -41,16 +43,7 @@ impl Unknowns {
             let ((offsets, multipliers), held) = (inputs[..size + resting].split_at(size), &inputs[size + resting..]);
             let values = graph.call(terms, &[offsets, held]);
             let rows = graph.jacobian(&values, offsets);
-            let whitened = |row: usize, entry: &dyn Fn(usize) -> usize, of: &[_]| {
-                graph.sum((0..resting).map(|other| of[entry(other)] * whitening[(row, other)]))
-            };
-            let flat = rows[1..].concat();
-            // Each penalty is a residual and its slope.
-            let balance = |row: usize| {
-                let slope = (0..size).map(|column| whitened(row, &|other| other * size + column, &flat)).collect();
-                (whitened(row, &|other| other + 1, &values) + multipliers[row], slope)
-            };
-            let mut penalties: Vec<(Var<'_>, Vec<Var<'_>>)> = (0..resting).map(balance).collect();
+            let mut penalties = balances(&whitening, &values[1..], &rows[1..], multipliers);
             let bounds = self.bounds(design, offsets[0], &held[..problem.references.len()]);
             for (&offset, &[low, high]) in offsets.iter().zip(&bounds) {
                 penalties.push(beyond(offset - offset.clamp(low, high), &graph.gradient(offset, offsets)));
@@ -76,7 +69,7 @@ impl Unknowns {
             let share = graph.constant(LONGEST) / length;
             // The penalties do the fine work; this only keeps a step from leaving the equations' domain.
             let moved = (0..size).map(|i| match i < resting {
-                true => (offsets[i] + step[i] * share).clamp(bounds[i][0] * 1.2, bounds[i][1] * 1.2),
+                true => (offsets[i] + step[i] * share).clamp(bounds[i][0] * OVERSHOOT, bounds[i][1] * OVERSHOOT),
                 false => offsets[i] + step[i] * share,
             });
             let largest = graph.constant(LARGEST_MULTIPLIER);
@@ -108,8 +101,28 @@ impl Unknowns {
     }
 }
 
+/// A residual, and its slope by the offsets.
+type Penalty<'g> = (Var<'g>, Vec<Var<'g>>);
+
+/// The penalties on the resting states' motions, which have these slopes: whitened, and shifted by their multipliers.
+fn balances<'g>(
+    whitening: &DMatrix<f64>,
+    motions: &[Var<'g>],
+    slopes: &[Vec<Var<'g>>],
+    multipliers: &[Var<'g>],
+) -> Vec<Penalty<'g>> {
+    let balance = |(row, &multiplier): (usize, &Var<'g>)| {
+        let whitened = |entry: &dyn Fn(usize) -> Var<'g>| {
+            multiplier.graph().sum((0..multipliers.len()).map(|state| entry(state) * whitening[(row, state)]))
+        };
+        let slope = (0..slopes[0].len()).map(|offset| whitened(&|state| slopes[state][offset])).collect();
+        (whitened(&|state| motions[state]) + multiplier, slope)
+    };
+    multipliers.iter().enumerate().map(balance).collect()
+}
+
 /// The penalty on passing a bound by `excess`, which has no slope within it.
-fn beyond<'g>(excess: Var<'g>, slope: &[Var<'g>]) -> (Var<'g>, Vec<Var<'g>>) {
+fn beyond<'g>(excess: Var<'g>, slope: &[Var<'g>]) -> Penalty<'g> {
     let active = below(-excess.abs(), 0.0);
     (excess, slope.iter().map(|&slope| slope * active).collect())
 }

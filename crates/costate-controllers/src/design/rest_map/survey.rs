@@ -11,6 +11,13 @@ use costate_plants::rest::{RestPoint, RestSolver};
 use super::Fit;
 use crate::design::Refusal;
 
+/// The longest step from one solved place to the next, in half-ranges.
+const STRIDE: f64 = 0.4;
+/// A set-point is out of reach if a limit keeps a state this many scales from where it would rest.
+const MISSED: f64 = 0.1;
+/// Above this many terms, a sum runs faster as a layer.
+const DENSE_TERMS: usize = 12;
+
 /// A solved rest point, at references scaled to [−1, 1].
 pub(super) struct Sample {
     pub place: Vec<f64>,
@@ -65,7 +72,7 @@ impl<'a> Survey<'a> {
         let kept =
             |output: usize, term| Some(coefficient(output, term)).filter(|c| c.abs() > 1e-8 * self.scales[output]);
         let kept = |output, term| kept(output, term).unwrap_or(0.0);
-        if terms.len() > 12 {
+        if terms.len() > DENSE_TERMS {
             let layer = Layer::from_fn((origin.len(), terms.len()), Activation::Linear, kept, |output| origin[output]);
             return Var::dense(&Arc::new(layer), terms);
         }
@@ -98,7 +105,8 @@ impl<'a> Survey<'a> {
             |sample: &Sample| sample.place.iter().zip(&place).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
         let nearest =
             self.samples.iter().min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or(&self.samples[0]);
-        let (steps, from, mut rest) = ((distance(nearest) / 0.4).ceil(), nearest.place.clone(), nearest.rest.clone());
+        let (steps, from, mut rest) =
+            ((distance(nearest) / STRIDE).ceil(), nearest.place.clone(), nearest.rest.clone());
         for step in 1..=steps as usize {
             let between: Vec<f64> = from.iter().zip(&place).map(|(a, b)| a + (b - a) * step as f64 / steps).collect();
             let references = self.references(&between);
@@ -127,13 +135,12 @@ impl<'a> Survey<'a> {
         }
         let (described, cost) = (self.describe(references, true), problem.cost());
         let Ok(wished) = self.solver.loosened(true).follow(references, rest) else { return Ok(()) };
-        let missed = |state: usize| (wished.state[state] - rest.state[state]).abs() > 0.1 * self.scales[state];
+        let missed = |state: usize| (wished.state[state] - rest.state[state]).abs() > MISSED * self.scales[state];
         let short =
             (0..rest.control.len()).filter(pressed).find(|&j| !problem.controls[j].limits.contains(wished.control[j]));
+        let matters = !described.is_empty() && (0..states).any(|state| missed(state) && cost.depends_on([0], state));
         match short {
-            Some(j)
-                if !described.is_empty() && (0..states).any(|state| missed(state) && cost.depends_on([0], state)) =>
-            {
+            Some(j) if matters => {
                 let control = problem.controls[j].name.clone();
                 Err(Refusal::OutOfReach { references: described, control, needed: wished.control[j] })
             }
