@@ -57,14 +57,13 @@ impl<const N: usize> Pack for Cohort<N> {
 }
 
 impl<const N: usize> Weight<Cohort<N>> for f32 {
-    const SHARED: bool = true;
     #[inline(always)]
-    fn spread<S: Simd>(&self, simd: S, _: usize) -> Wide<f32, S> {
-        Weight::<Lanes<f32>>::spread(self, simd, 0)
+    fn spread<S: Simd>(&self, simd: S) -> Wide<f32, S> {
+        Weight::<Lanes<f32>>::spread(self, simd)
     }
     #[inline(always)]
-    fn collect<S: Simd>(&mut self, simd: S, _: usize, sum: Wide<f32, S>) {
-        Weight::<Lanes<f32>>::collect(self, simd, 0, sum);
+    fn collect<S: Simd>(&mut self, sum: Wide<f32, S>) {
+        Weight::<Lanes<f32>>::collect::<S>(self, sum);
     }
 }
 

@@ -1,4 +1,4 @@
-//! The shape of a perceptron, and its passes over any weights.
+//! The shape of a perceptron, and its passes in any precision.
 
 use std::ops::Range;
 

@@ -2,36 +2,32 @@
 
 use crate::{Activation, Lanes, Number, Pack, Real, Simd, Wide};
 
-/// A weight applied to a pack `P`: one number that all lanes share, or a `P` with a weight for each lane.
+/// A number that all lanes of a pack `P` share as a weight.
 pub trait Weight<P: Pack>: Copy + Default + Send + Sync + 'static {
-    /// Whether all lanes share it.
-    const SHARED: bool;
-    /// The weight for one part of a pack.
-    fn spread<S: Simd>(&self, simd: S, part: usize) -> P::Register<S>;
-    /// Adds one part's contribution to a gradient.
-    fn collect<S: Simd>(&mut self, simd: S, part: usize, sum: P::Register<S>);
+    /// The weight in every lane of a register.
+    fn spread<S: Simd>(&self, simd: S) -> P::Register<S>;
+    /// Adds all lanes of a register to a gradient.
+    fn collect<S: Simd>(&mut self, sum: P::Register<S>);
 }
 
-impl<P: Pack> Weight<P> for P {
-    const SHARED: bool = false;
+impl Weight<f64> for f64 {
     #[inline(always)]
-    fn spread<S: Simd>(&self, simd: S, part: usize) -> P::Register<S> {
-        self.load(simd, part)
+    fn spread<S: Simd>(&self, _: S) -> f64 {
+        *self
     }
     #[inline(always)]
-    fn collect<S: Simd>(&mut self, simd: S, part: usize, sum: P::Register<S>) {
-        self.store(part, self.load(simd, part) + sum);
+    fn collect<S: Simd>(&mut self, sum: f64) {
+        *self += sum;
     }
 }
 
 impl<R: Real> Weight<Lanes<R>> for R {
-    const SHARED: bool = true;
     #[inline(always)]
-    fn spread<S: Simd>(&self, simd: S, _: usize) -> Wide<R, S> {
+    fn spread<S: Simd>(&self, simd: S) -> Wide<R, S> {
         Wide::splat(simd, *self)
     }
     #[inline(always)]
-    fn collect<S: Simd>(&mut self, _: S, _: usize, sum: Wide<R, S>) {
+    fn collect<S: Simd>(&mut self, sum: Wide<R, S>) {
         *self += sum.sum();
     }
 }
@@ -129,14 +125,14 @@ fn product_tile<'a, S: Simd, P: Pack, W: Weight<P>, const ROWS: usize, const PAR
         rows[r] = &row[..input.len()];
         if with_bias {
             for p in 0..PARTS {
-                sums[r][p] = row[input.len()].spread(simd, part + p);
+                sums[r][p] = row[input.len()].spread(simd);
             }
         }
     }
     for (column, input) in (0..input.len()).zip(input) {
         for r in 0..ROWS {
             for p in 0..PARTS {
-                let weight = rows[r][column].spread(simd, part + p);
+                let weight = rows[r][column].spread(simd);
                 sums[r][p] = weight.mul_add(input.load(simd, part + p), sums[r][p]);
             }
         }
@@ -187,7 +183,7 @@ fn backward_tile<S: Simd, P: Pack, W: Weight<P>, const COLUMNS: usize, const PAR
         at += matrix.stride();
         for c in 0..COLUMNS {
             for p in 0..PARTS {
-                sums[c][p] = row[c].spread(simd, part + p).mul_add(signal.load(simd, part + p), sums[c][p]);
+                sums[c][p] = row[c].spread(simd).mul_add(signal.load(simd, part + p), sums[c][p]);
             }
         }
     }
@@ -246,28 +242,23 @@ fn outer_tile<S: Simd, P: Pack, W: Weight<P>, const ROWS: usize, const COLUMNS: 
     row: usize,
     column: usize,
 ) {
-    // Shared weights sum all parts in one register; a weight per lane keeps them apart.
-    let together = if W::SHARED { P::parts::<S>() } else { 1 };
-    for first_part in (0..P::parts::<S>()).step_by(together) {
-        let mut sums = [[zero::<S, P>(simd); COLUMNS]; ROWS];
-        let (mut high, mut low) = (above.first + row, below.first + column);
-        while let (Some(signals), Some(units)) =
-            (above.frames.get(high..high + ROWS), below.frames.get(low..low + COLUMNS))
-        {
-            for part in first_part..first_part + together {
-                for r in 0..ROWS {
-                    for c in 0..COLUMNS {
-                        sums[r][c] = signals[r].load(simd, part).mul_add(units[c].load(simd, part), sums[r][c]);
-                    }
+    let mut sums = [[zero::<S, P>(simd); COLUMNS]; ROWS];
+    let (mut high, mut low) = (above.first + row, below.first + column);
+    while let (Some(signals), Some(units)) = (above.frames.get(high..high + ROWS), below.frames.get(low..low + COLUMNS))
+    {
+        for part in 0..P::parts::<S>() {
+            for r in 0..ROWS {
+                for c in 0..COLUMNS {
+                    sums[r][c] = signals[r].load(simd, part).mul_add(units[c].load(simd, part), sums[r][c]);
                 }
             }
-            (high, low) = (high + above.stride, low + below.stride);
         }
-        for r in 0..ROWS {
-            let entries = &mut gradient[(row + r) * stride + column..][..COLUMNS];
-            for c in 0..COLUMNS {
-                entries[c].collect(simd, first_part, sums[r][c]);
-            }
+        (high, low) = (high + above.stride, low + below.stride);
+    }
+    for r in 0..ROWS {
+        let entries = &mut gradient[(row + r) * stride + column..][..COLUMNS];
+        for c in 0..COLUMNS {
+            entries[c].collect::<S>(sums[r][c]);
         }
     }
 }
@@ -288,7 +279,7 @@ pub(crate) fn row_sums<S: Simd, P: Pack, W: Weight<P>>(
             }
         }
         for part in 0..P::parts::<S>() {
-            gradient[row * stride].collect(simd, part, sum.load(simd, part));
+            gradient[row * stride].collect::<S>(sum.load(simd, part));
         }
     }
 }
