@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use crate::cases::{Ranges, starts_of};
 use crate::margins::physical_parameters;
-use crate::mean_and_error;
 use crate::numerals::short;
+use crate::statistics::mean_and_error;
 use crate::trial::Trial;
 
 const MOST_PLANTS: usize = 3;
@@ -94,7 +94,7 @@ fn changed(design: &Design, index: usize, factor: f64) -> Option<Design> {
     let mut problem = design.problem().clone();
     problem.parameters.iter_mut().for_each(|parameter| parameter.range = None);
     problem.parameters[index].value *= factor;
-    let (changed, middle) = (Design::new(&problem).ok()?, crate::middle_references(&problem));
+    let (changed, middle) = (Design::new(&problem).ok()?, problem.middle_references());
     let (here, there) = (design.rest(&middle).state, changed.rest(&middle).state);
     (0..here.len()).all(|state| (here[state] - there[state]).abs() <= 0.5 * design.scales()[state]).then_some(changed)
 }

@@ -165,7 +165,7 @@ impl<'a> Ranges<'a> {
         let mut reference = parameter.split_off(problem.parameters.len());
         let state = reference.split_off(problem.references.len());
         let rest = self.design.rest(&reference);
-        let rest_control = self.design.rest_map().evaluate(&reference).split_off(state.len());
+        let rest_control = self.design.mapped_rest(0.0, &reference).1;
         let nominal = !self.plant_changed && problem.parameters.iter().zip(&parameter).all(|(p, &at)| p.value == at);
         let start = Start { state, reference, parameter, rest_control };
         Case { start, rest: rest.state, rest_cost: rest.cost, nominal, thorough: false, number }

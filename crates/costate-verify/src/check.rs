@@ -7,14 +7,16 @@ use costate_controllers::design::Design;
 use costate_plants::{Interval, Problem};
 
 use crate::cases::{Case, Ranges};
+use crate::motion::never_rests;
 use crate::near_rest::NearRest;
 use crate::performance::Figures;
 use crate::search::{Findings, Search};
 use crate::set_points::SetPoints;
 use crate::settling::SETTLED;
+use crate::statistics::mean_and_error;
 use crate::trial::{Outcome, Trial};
 use crate::verdict::{Approach, Evidence, Failure, Named, Optimum, OutsideData, Starts, Verdict};
-use crate::{margins, mean_and_error, never_rests, performance, recover};
+use crate::{margins, performance, recover};
 
 /// The fewest fresh starts that a verdict rests on.
 const FEWEST_STARTS: usize = 1_024;

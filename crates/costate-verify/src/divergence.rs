@@ -10,6 +10,7 @@ use costate_plants::Ideal;
 use rayon::prelude::*;
 
 use crate::cases::Purpose;
+use crate::statistics::mean_and_error;
 use crate::verdict::Estimate;
 
 /// The mean divergence of a step over the second horizon of each run.
@@ -37,7 +38,7 @@ pub fn rate(
         (sum / horizon as f64).0.into_iter().take(starts.len())
     };
     let means: Vec<f64> = starts.par_chunks(LANES).enumerate().flat_map_iter(run).collect();
-    let (value, standard_error) = crate::mean_and_error(&means);
+    let (value, standard_error) = mean_and_error(&means);
     Estimate { value, standard_error }
 }
 
@@ -51,8 +52,7 @@ fn divergence(design: &Design, ideal: &Ideal, randomised: &Randomised) -> Tape {
         let [mean, std, next] = [&ideal.mean, &ideal.std, &design.sampled().step].map(|tape| graph.call(tape, &[at]));
         let noise = problem.noise.as_ref().map(|noise| graph.call(noise, &[at]));
         let of_state = |index: usize| {
-            let error = next[index] - mean[index];
-            let error = if problem.states[index].angle { error.wrap() } else { error } / std[index];
+            let error = problem.states[index].wrapped(next[index] - mean[index]) / std[index];
             // A state without noise would add an infinite constant, which no controller could change.
             let spread = noise.as_ref().map(|noise| noise[index]).filter(|spread| spread.value() != Some(0.0));
             let ratio = spread.map_or(graph.constant(1.0), |spread| (spread / std[index]).square());

@@ -1,6 +1,6 @@
 //! The verdict on a closed loop: is it stable, does it settle from everywhere, how good is it, and how fragile?
 //!
-//! [`check`] runs a controller as exported on the plant of a [`Design`]. What it
+//! [`check`] runs a controller as exported on the plant of a [`Design`](costate_controllers::design::Design). What it
 //! finds is evidence, not proof.
 //!
 //! ```
@@ -36,6 +36,7 @@ mod cases;
 mod check;
 mod divergence;
 mod margins;
+mod motion;
 mod near_rest;
 mod numerals;
 mod performance;
@@ -44,6 +45,7 @@ mod search;
 mod set_points;
 mod settling;
 mod stability;
+mod statistics;
 mod trial;
 mod verdict;
 mod window;
@@ -51,36 +53,10 @@ mod words;
 
 pub use adaptation::{Adaptation, Retrain, adaptation};
 pub use check::{Settings, check};
-use costate_controllers::Controller;
 pub use costate_controllers::closed_loop::Mismatch;
-use costate_controllers::design::Design;
-use costate_plants::Problem;
 pub use numerals::{assignments, factors, mean_cost, percent, range, short};
-pub use verdict::*;
+pub use verdict::{
+    Approach, Comparison, Estimate, Evidence, Failure, Fault, Margins, Named, Optimum, OutsideData, Stability, Starts,
+    Tracking, Verdict,
+};
 pub use words::CAVEAT;
-
-/// The mean of independent samples, and its standard error.
-fn mean_and_error(samples: &[f64]) -> (f64, f64) {
-    let count = samples.len() as f64;
-    let mean = samples.iter().sum::<f64>() / count;
-    (mean, (samples.iter().map(|sample| (sample - mean).powi(2)).sum::<f64>() / (count * (count - 1.0))).sqrt())
-}
-
-fn middle_references(problem: &Problem) -> Vec<f64> {
-    problem.references.iter().map(|reference| reference.range.middle()).collect()
-}
-
-/// Whether a free state bears on the others or on the cost, as a motor's angle does through its cogging.
-fn roams(design: &Design) -> bool {
-    design.coordinates().iter().any(|coordinate| coordinate.free)
-}
-
-/// Whether even a perfect controller has to keep moving.
-fn never_rests(design: &Design) -> bool {
-    design.problem().has_moving_references() || roams(design)
-}
-
-/// Whether chance moves the plant itself, so that the best place to be need not be the rest point.
-fn is_random(problem: &Problem, controller: &Controller) -> bool {
-    problem.noise.is_some() || controller.randomised.is_some()
-}

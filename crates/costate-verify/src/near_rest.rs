@@ -6,11 +6,12 @@ use costate_controllers::closed_loop::{Mismatch, Smooth};
 
 use crate::ascent::Derivatives;
 use crate::cases::Case;
+use crate::motion::{is_random, never_rests};
 use crate::search::Search;
 use crate::settling::SETTLED;
+use crate::stability;
 use crate::trial::{Depth, Outcome, Trial};
 use crate::verdict::{Approach, Fault, Stability};
-use crate::{is_random, never_rests, stability};
 
 /// Within this of one, a spectral radius decides nothing.
 const MARGINAL: f64 = 1e-7;

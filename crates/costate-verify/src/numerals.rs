@@ -1,6 +1,6 @@
 //! Numbers as people read them.
 
-use costate_plants::Interval;
+use costate_plants::{Interval, significant};
 
 use crate::verdict::Named;
 
@@ -10,7 +10,7 @@ pub fn short(value: f64) -> String {
 }
 
 fn rounded(value: f64, digits: usize) -> String {
-    let rounded = format!("{value:.*e}", digits - 1).parse().unwrap_or(value) + 0.0;
+    let rounded = significant(value, digits) + 0.0;
     if rounded == 0.0 || (1e-4..1e7).contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:e}") }
 }
 

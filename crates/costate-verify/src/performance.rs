@@ -7,10 +7,12 @@ use costate_controllers::{Controller, observer};
 use costate_plants::Objective;
 
 use crate::cases::{Case, Ranges, starts_of};
+use crate::divergence;
+use crate::motion::never_rests;
 use crate::set_points::SetPoints;
+use crate::statistics::mean_and_error;
 use crate::trial::{Outcome, Trial};
 use crate::verdict::{Comparison, Estimate, Named, Optimum, Tracking};
-use crate::{divergence, mean_and_error, never_rests};
 
 /// Fresh starts from which the LQR is run, and from which the tracking error is measured.
 const COMPARED: usize = 128;

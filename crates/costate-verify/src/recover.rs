@@ -1,6 +1,6 @@
 //! A start range that a controller does recover from, where it fails on the whole.
 
-use costate_autodiff::{LANES, Number};
+use costate_autodiff::LANES;
 use costate_plants::Interval;
 
 use crate::ascent::Derivatives;
@@ -24,7 +24,7 @@ pub fn suggest(search: &Search<'_>, derivatives: &Derivatives, found: &Findings,
     let rest = ranges.at_rest(1).swap_remove(0).rest;
     let centre = |(index, range): (usize, &Interval)| {
         let way = rest[index] - range.middle();
-        range.nearest(range.middle() + if states[index].angle { way.wrap() } else { way })
+        range.nearest(range.middle() + states[index].wrapped(way))
     };
     let centres: Vec<f64> = ranges.states.iter().enumerate().map(centre).collect();
     let moved = |index: usize, value: f64, share: f64| centres[index] + (value - centres[index]) * share;

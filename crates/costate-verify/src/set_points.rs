@@ -20,7 +20,7 @@ pub struct SetPoints<'a> {
 impl<'a> SetPoints<'a> {
     pub fn new(design: &'a Design) -> Self {
         let (problem, cost) = (design.problem(), design.problem().cost());
-        let middle = crate::middle_references(problem);
+        let middle = problem.middle_references();
         let rest = design.rest(&middle);
         let steps: Vec<_> = design.scales().iter().map(|scale| 1e-4 * scale).enumerate().collect();
         let point = problem.point(&rest.state, &rest.control, &middle);

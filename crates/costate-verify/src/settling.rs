@@ -10,9 +10,10 @@ use costate_autodiff::Number;
 use costate_controllers::design::Design;
 
 use crate::cases::Case;
+use crate::motion::{never_rests, roams};
+use crate::statistics::mean_and_error;
 use crate::verdict::Fault;
 use crate::window::Window;
-use crate::{never_rests, roams};
 
 /// In scales: how near a settled run stays, how near it must be to end early, and how little it moves at a standstill.
 pub const SETTLED: f64 = 1e-2;
@@ -69,7 +70,7 @@ pub struct Rule<'a> {
 impl<'a> Rule<'a> {
     pub fn new(design: &'a Design, noisy: bool) -> Self {
         let problem = design.problem();
-        let rest = design.rest(&crate::middle_references(problem));
+        let rest = design.rest(&problem.middle_references());
         // No controller can hold a state closer than single precision lets it see.
         let resolved = |(scale, rest): (&f64, &f64)| scale.max(4.0 * f64::from(f32::EPSILON) * rest.abs() / SETTLED);
         let scales: Vec<f64> = design.scales().iter().zip(&rest.state).map(resolved).collect();
@@ -188,7 +189,7 @@ impl<'a> Rule<'a> {
     /// Whether, in most of the later windows, the run costs more than its twin does, by more than chance explains.
     fn costs_more_than_twin(&self, history: &[Stretch]) -> bool {
         let late: Vec<[f64; 2]> = history[history.len() / 2..].iter().map(|stretch| stretch.costs).collect();
-        let (mean, standard_error) = crate::mean_and_error(&late.iter().map(|costs| costs[1]).collect::<Vec<_>>());
+        let (mean, standard_error) = mean_and_error(&late.iter().map(|costs| costs[1]).collect::<Vec<_>>());
         let chance = 8.0 * standard_error.finite_or(0.0) + 0.1 * mean.finite_or(0.0).abs();
         let allowance = chance + SETTLED.square() * self.design.cost_scale();
         2 * late.iter().filter(|[run, twin]| run - twin.finite_or(0.0) > allowance).count() > late.len()

@@ -8,8 +8,8 @@ use nalgebra::DMatrix;
 
 use crate::ascent::Derivatives;
 use crate::cases::Case;
+use crate::motion::{never_rests, roams};
 use crate::settling::{Rule, STILL};
-use crate::{never_rests, roams};
 
 type Matrix = DMatrix<f64>;
 
@@ -70,7 +70,7 @@ fn resting_points(rule: &Rule<'_>, derivatives: &Derivatives, cases: &[Case]) ->
         moving.retain(|&lane| {
             let near = |index: usize, other: f64, bound: f64| {
                 let gap = variables[index].lane(lane) - other;
-                if problem.states[index].angle { gap.wrap() } else { gap }.abs() <= bound * rule.scales[index]
+                problem.states[index].wrapped(gap).abs() <= bound * rule.scales[index]
             };
             let still = (0..problem.states.len()).filter(|&index| !problem.states[index].free).all(|index| {
                 [&long_ago, &lately].iter().all(|before| near(index, before[index].lane(lane), STILL))

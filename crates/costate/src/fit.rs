@@ -6,7 +6,6 @@ use costate_equations::ProblemFile;
 use costate_export::{Container, LoadError, WriteError};
 use costate_identify::Model;
 use costate_plants::Problem;
-use costate_plants::learned::FittedPlant;
 
 use crate::Error;
 
@@ -22,15 +21,10 @@ pub fn save_model(path: &Path, model: &Model) -> Result<(), WriteError> {
     MODEL.save(path, model)
 }
 
-/// Opens a model file for a problem with `model = "..."`.
-pub fn load_plant(path: &Path) -> Result<FittedPlant, LoadError> {
-    Ok(load_model(path)?.fitted_plant())
-}
-
 /// The problem in a file, on its own equations or on the model that it names.
 pub fn problem_of(file: &ProblemFile) -> Result<Problem, Error> {
     Ok(match file.model_path()? {
-        Some(model) => file.problem_on(&load_plant(&model)?)?,
+        Some(model) => file.problem_on(&load_model(&model)?.fitted_plant())?,
         None => file.problem()?,
     })
 }

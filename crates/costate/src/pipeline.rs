@@ -24,11 +24,7 @@ const SEED_STRIDE: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// Reads a problem file, with its tables and its fitted model, and with some parameters overridden.
 pub fn read(path: impl AsRef<Path>, overrides: &[(String, f64)]) -> Result<Problem, Error> {
-    let file = ProblemFile::open(path)?.set_all(overrides);
-    Ok(match file.model_path()? {
-        Some(model) => file.problem_on(&fit::load_plant(&model)?)?,
-        None => file.problem()?,
-    })
+    fit::problem_of(&ProblemFile::open(path)?.set_all(overrides))
 }
 
 /// How to train. The defaults suit every problem.

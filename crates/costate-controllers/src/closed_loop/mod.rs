@@ -37,7 +37,7 @@ impl Start {
         Self {
             state: state.to_vec(),
             reference: reference.to_vec(),
-            parameter: problem.parameters.iter().map(|parameter| parameter.value).collect(),
+            parameter: problem.parameter_values(0.0, &[]),
             rest_control: rest_control.to_vec(),
         }
     }

@@ -37,7 +37,7 @@ pub(super) struct Stage {
 impl Stage {
     pub fn new(design: &Design) -> Self {
         let (problem, shape, cost) = (design.problem(), design.problem().shape(), design.problem().cost());
-        let priced = |index: usize| cost.depends_on([0], shape.inputs() - shape.controls + index);
+        let priced = |index: usize| cost.depends_on([0], shape.change_input(index));
         let remembered: Vec<_> =
             (0..shape.controls).filter(|&j| problem.controls[j].rate.is_some() || priced(j)).collect();
         let (controls, states) = (shape.controls, shape.states + remembered.len());
@@ -52,8 +52,7 @@ impl Stage {
                     None => change[index] = chosen[index] - last,
                 }
             }
-            let parameter: Vec<_> =
-                problem.parameters.iter().map(|parameter| graph.constant(parameter.value)).collect();
+            let parameter = problem.parameter_values(strictness, &[]);
             let at = Signals { state, control: &control, reference, parameter: &parameter, change: &change }.groups();
 
             let limits = problem.all_limits().into_iter().map(|it| breach(graph.call(&it.value, &at)[0], it.bounds));
@@ -127,7 +126,7 @@ impl Stage {
 
 /// The square of how far a value lies beyond its bounds, in their scale.
 fn breach(value: Var<'_>, bounds: Interval) -> Var<'_> {
-    ((value - value.clamp(value.constant(bounds.low), value.constant(bounds.high))) / bounds.scale()).square()
+    (bounds.excess(value) / bounds.scale()).square()
 }
 
 /// The entries that are not always zero. Their places go to `places`.
