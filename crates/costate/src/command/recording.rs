@@ -43,6 +43,11 @@ impl Recording {
             fault => refusal(fault.to_string()),
         })?;
         announce(&log.repairs);
+        if is_in_another_unit(&log, problem) {
+            let (header, remedy) =
+                (&log.time_header, "give the time in the unit of `dt`, and take the unit out of the header");
+            return Err(refusal(format!("`{header}` seems to count in another unit than the problem does; {remedy}")));
+        }
 
         let position = |row: usize| dt.map_or(row as f64, |dt| (log.time[row] - log.time[0]) / dt);
         let track = |(reference, values): (&Reference, &Vec<f64>)| {
@@ -72,4 +77,10 @@ impl Recording {
         };
         self.tracks.iter().map(value).collect()
     }
+}
+
+/// A problem does not name its unit of time. It is not the log's if the log is nearer a horizon long in seconds.
+fn is_in_another_unit(log: &Log, problem: &Problem) -> bool {
+    let horizons = (log.time[log.time.len() - 1] - log.time[0]) / (problem.dt * problem.horizon as f64);
+    log.time_unit.is_some_and(|seconds| (horizons * seconds).ln().abs() < horizons.ln().abs())
 }

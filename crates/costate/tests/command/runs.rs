@@ -59,6 +59,10 @@ fn a_recorded_set_point_is_held_and_a_moving_reference_interpolated() {
     desk.write("p.toml", LAG.replace("next = {", "next = { goal = \"goal\","));
     desk.write("ramp.csv", "time,goal\n0,1\n0.4,2\n");
     assert_eq!(desk.simulate("--reference-file ramp.csv").column("goal"), [1.0, 1.25, 1.5, 1.75, 2.0]);
+    desk.write("fast.csv", "time (ms),goal\n0,1\n4000,2\n");
+    desk.stop(2, "simulate p.toml out/controller.costate --reference-file fast.csv", "another unit");
+    desk.write("slow.csv", "time (min),goal\n0,1\n4,2\n");
+    assert_eq!(desk.simulate("--reference-file slow.csv").rows.len(), 41);
     desk.write("other.csv", "time,aim\n0,1\n1,2\n");
     desk.stop(2, "simulate p.toml out/controller.costate --reference-file other.csv", "`goal`");
 }
