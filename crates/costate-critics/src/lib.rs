@@ -1,8 +1,8 @@
 //! What the future is worth: HDP, DHP and GDHP critics, their action-dependent forms, and the Riccati solution.
 //!
-//! A [`Critic`] assesses one [`Step`] of a plant at a time. It knows the plant through a [`model`], and the controller
-//! through [`Law`]. Everything is generic over the pack: `f64` is one learner, and `Lanes` are sixteen with a set of
-//! weights each.
+//! A [`Critic`] assesses one [`Step`](model::Step) of a plant at a time. It knows the plant through a [`model`], and the
+//! controller through [`Law`]. Everything is generic over the pack: `f64` is one learner, and `Lanes` are sixteen with a
+//! set of weights each.
 //!
 //! ```
 //! use costate_autodiff::random;
