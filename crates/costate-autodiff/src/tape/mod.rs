@@ -72,6 +72,12 @@ impl Tape {
         &self.0.arrays
     }
 
+    /// The same operations, with some of their own nodes as the results.
+    pub fn with_outputs(&self, outputs: impl IntoIterator<Item = NodeId>) -> Self {
+        let parts = Parts { outputs: outputs.into_iter().collect(), ..self.0.clone() };
+        parts.try_into().expect("the results must be values on this tape")
+    }
+
     /// The results at one point. To evaluate often, use a [`Machine`].
     pub fn evaluate(&self, inputs: &[f64]) -> Vec<f64> {
         self.replay(0.0, inputs)

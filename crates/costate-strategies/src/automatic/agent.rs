@@ -24,7 +24,8 @@ pub(super) struct Agent {
     /// The critic's unit. Its outputs are values in it, or costates in it per typical size.
     pub worth: f64,
     /// Whether the actor's output at rest, and the critic's, is subtracted from the others. Pinning makes that needless.
-    pub anchored: [bool; 2],
+    pub actor_anchored: bool,
+    pub critic_anchored: bool,
     /// Where the finished law of a regulator gives way to the LQR.
     hand_over: Option<Basin>,
 }
@@ -69,10 +70,11 @@ impl Agent {
         };
 
         let mut learner = |plan_of: NetworkPlan, start: Affine| {
-            let NetworkPlan { width, sharpness, offsets, depth_gain, .. } = plan_of;
-            let architecture =
-                Architecture::with_linear_path(&[start.slopes[0].len(), width, width, start.values.len()]);
-            let spreads = [(sharpness, offsets), (depth_gain, 0.1), (0.002, 0.0)];
+            let NetworkPlan { width, layers, sharpness, offsets, depth_gain, .. } = plan_of;
+            let sizes = [vec![start.slopes[0].len()], vec![width; layers], vec![start.values.len()]].concat();
+            let mut spreads = vec![(1.0, 0.1); layers + 1];
+            (spreads[0], spreads[layers - 1].0, spreads[layers]) = ((sharpness, offsets), depth_gain, (0.002, 0.0));
+            let architecture = Architecture::with_linear_path(&sizes);
             Learner::new(Network::random(architecture, &spreads, rng), start, pinned, plan.betas)
         };
         let (actor, critic) = (learner(plan.actor, law), learner(plan.critic, costate));
@@ -84,7 +86,8 @@ impl Agent {
             leeway: linear.leeway.clone(),
             hand_over,
             worth,
-            anchored: [design.rests() && !pinned && !explores, design.rests() && explores],
+            actor_anchored: design.rests() && !pinned && !explores,
+            critic_anchored: design.rests() && explores,
         }
     }
 
@@ -92,7 +95,7 @@ impl Agent {
     fn ask<'g>(&self, errors: &[Var<'g>], references: &[Var<'g>]) -> Vec<Var<'g>> {
         let seen = |errors: &[Var<'g>]| self.features.of(self.features.visible, errors, references);
         let (now, mut outputs) = (seen(errors), self.actor.network.evaluate(&seen(errors)));
-        if self.anchored[0] {
+        if self.actor_anchored {
             let at_rest = self.actor.network.evaluate(&seen(&vec![errors[0].constant(0.0); errors.len()]));
             outputs.iter_mut().zip(at_rest).for_each(|(output, at_rest)| *output = *output - at_rest);
         }

@@ -1,29 +1,29 @@
 //! One actor and critic, trained from their first weights.
 
 use costate_autodiff::{LANES, Machine, random};
-
 use rayon::prelude::*;
 
 use super::agent::Agent;
-
 use super::block::{Block, Weather};
-use super::crew::{Crew, Ranking};
+use super::crew::Crew;
+use super::imitation::Imitation;
 use super::plan::Plan;
+use super::records::Records;
 use super::scout::Scout;
 use super::search::Search;
 use super::starts::Start;
 
 /// The price of limits starts at this share of its full size, while most runs still break them.
 const FIRST_STRICTNESS: f64 = 0.03;
-/// Scouts go out at this interval of updates, once there is a law to improve on and while there is time to refine it.
+/// In a first lesson a scout goes out at this interval of updates, once this share of them has made a law to run.
 const SCOUT_INTERVAL: usize = 32;
-const SCOUTING: std::ops::Range<f64> = 0.15..0.85;
+const SCOUTING_FROM: f64 = 0.15;
 
 pub(super) struct Attempt {
     pub plan: Plan,
     pub agent: Agent,
     blocks: Vec<Block>,
-    scout: Option<Scout>,
+    shortcuts: Option<(Scout, Imitation)>,
 }
 
 /// A stretch of training over which the learning rates fall to nothing.
@@ -38,18 +38,31 @@ pub(super) struct Lesson<'a> {
 }
 
 impl Attempt {
-    /// `streams` is the first of the random streams that it may use.
-    pub fn new(search: &Search<'_>, plan: Plan, streams: u64) -> Self {
+    /// `streams` is the first of the random streams that it may use. Its scout begins with the `known` records.
+    pub fn new(search: &Search<'_>, plan: Plan, streams: u64, known: Option<&Records>) -> Self {
         let (design, stream) = (search.design, |number| random::stream(search.options.seed, streams + number));
         let agent = Agent::new(search, &plan, &mut stream(0));
-        let features = Machine::new(&agent.features.tape(design));
-        let ranking = Ranking::new(design, &agent, search.starts.clone(), features.clone());
-        let crew = |number| Crew::new(design, &plan, ranking.clone(), stream(number));
-        let blocks = (1..=plan.blocks as u64)
-            .map(|number| Block::new(search, &agent, &plan, features.clone(), crew(number)))
-            .collect();
-        let scout = (plan.imitation > 0.0).then(|| Scout::new(&agent, ranking, stream(plan.blocks as u64 + 1)));
-        Self { plan, agent, blocks, scout }
+        let (features, count) = (Machine::new(&agent.features.tape(design)), plan.blocks as u64);
+        let crew = |number| Crew::new(search, &agent, &plan, features.clone(), stream(number));
+        let blocks =
+            (1..=count).map(|number| Block::new(search, &agent, &plan, features.clone(), crew(number))).collect();
+        let shortcuts = (plan.imitation > 0.0).then(|| {
+            let scout = Scout::new(known.cloned().unwrap_or_else(|| Records::new(search)), stream(count + 1));
+            (scout, Imitation::new(design, &agent, features, stream(count + 2)))
+        });
+        Self { plan, agent, blocks, shortcuts }
+    }
+
+    pub fn scout(&self) -> Option<&Scout> {
+        self.shortcuts.as_ref().map(|(scout, _)| scout)
+    }
+
+    /// Gives both attempts the better of their records.
+    pub fn share_records(&mut self, other: &mut Self) {
+        if let (Some((own, _)), Some((other, _))) = (&mut self.shortcuts, &mut other.shortcuts) {
+            own.records.merge(&other.records);
+            other.records.merge(&own.records);
+        }
     }
 
     /// Trains, and after each update gives `observe` the mean cost of a step.
@@ -57,7 +70,8 @@ impl Attempt {
     /// Returns an estimate of the share of the cost that small changes to the commands could still save.
     pub fn learn(&mut self, search: &Search<'_>, lesson: Lesson<'_>, mut observe: impl FnMut(f64)) -> f64 {
         let (mut late_cost, mut forgone) = (0.0, 0.0);
-        let (Self { plan, agent, blocks, scout }, problem) = (self, search.design.problem());
+        let (Self { plan, agent, blocks, shortcuts }, problem) = (self, search.design.problem());
+        let mut shortcuts = shortcuts.as_mut().filter(|_| lesson.number == 0);
         let threaded = blocks.len() > 1 && rayon::current_num_threads() > 1;
         for update in 0..lesson.updates {
             let done = if lesson.number == 0 { update as f64 / lesson.updates as f64 } else { 1.0 };
@@ -66,6 +80,7 @@ impl Attempt {
                 strictness: FIRST_STRICTNESS.powf((1.0 - 1.5 * done).max(0.0)) * 3_f64.powi(lesson.number),
                 hard_starts: lesson.hard_starts,
                 jitter: (plan.jitter * (1.0 - 1.2 * done)).max(plan.tremor),
+                optimism: plan.optimism.powf(1.0 - done),
             };
             if threaded {
                 blocks.par_iter_mut().for_each(|block| block.learn(agent, plan, weather));
@@ -73,15 +88,14 @@ impl Attempt {
                 blocks.iter_mut().for_each(|block| block.learn(agent, plan, weather));
             }
 
-            let scouting = scout.as_mut().filter(|_| SCOUTING.contains(&done));
-            let imitation = scouting.map(|scout| {
+            let imitation = shortcuts.as_mut().filter(|_| done >= SCOUTING_FROM).and_then(|(scout, imitation)| {
                 if update % SCOUT_INTERVAL == 0 {
-                    scout.search(search, agent);
+                    scout.go_out(search, agent);
+                    imitation.choose(&scout.records, &scout.costs);
                 }
-                scout.imitate(agent, plan.imitation * blocks[0].mean_push * blocks.len() as f64);
-                &scout.actor.gradient[..]
+                imitation.gradient(&scout.records, agent, plan.imitation * blocks[0].mean_push * blocks.len() as f64)
             });
-            let pace = Plan::pace(update, lesson.updates) * lesson.pace;
+            let pace = plan.pace(update, lesson.updates) * lesson.pace;
             let Agent { actor, critic, .. } = agent;
             let mut improve = || {
                 actor.descend(
@@ -103,6 +117,9 @@ impl Attempt {
                 late_cost += cost.abs();
                 forgone += blocks.iter().map(|block| block.forgone.sum()).sum::<f64>();
             }
+        }
+        if let Some((scout, _)) = shortcuts {
+            scout.survey(search, agent);
         }
         forgone / late_cost
     }

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use costate_autodiff::random::{self, Stream};
 use costate_autodiff::{LANES, Layer, Number, Pack, Tape, Var};
-
 use nalgebra::{DMatrix, DVector};
 
 use super::search::Search;
 use super::starts::Runs;
-use super::trial::Trial;
+use super::trial::{Ending, HELD, Trial};
 
 /// Levels are tried over this many factors of ten, below that of a state one scale from rest in each coordinate.
 const DECADES: f64 = 4.0;
@@ -35,7 +34,7 @@ impl Basin {
         let (design, sizes) = (search.design, DVector::from_column_slice(&search.pilot.sizes) * SMALL);
         let (squeeze, stretch) = (DMatrix::from_diagonal(&sizes.map(f64::recip)), DMatrix::from_diagonal(&sizes));
         let basin = Self { squeeze, stretch, level: 0.0, law: design.linear_law() };
-        let ends = basin.try_out(search, |_| 1.0, (2 * search.pilot.horizon, 0.002));
+        let ends = basin.try_out(search, |_| 1.0, Ending::new(2 * search.pilot.horizon, 0.002));
         ends.iter().all(|&distance| distance < 0.005).then_some(basin)
     }
 
@@ -52,8 +51,8 @@ impl Basin {
         let mut basin = Self { squeeze, stretch, level: top, law: design.linear_law() };
 
         let radius = |run: usize| 10_f64.powf(-0.5 * DECADES * run as f64 / (BLOCKS * LANES) as f64);
-        let ends = basin.try_out(search, radius, (search.pilot.horizon / 2, 0.02));
-        let tolerated = if design.rests() { 0.3 } else { 10.0 };
+        let ends = basin.try_out(search, radius, Ending::new(search.pilot.horizon / 2, 0.02));
+        let tolerated = if design.rests() { 0.3 } else { HELD };
         let safe = ends.iter().rposition(|&distance| distance > tolerated).map_or(1.0, radius) * hand_over.sqrt();
         basin.squeeze /= safe;
         basin.stretch *= safe;
@@ -62,14 +61,14 @@ impl Basin {
     }
 
     /// How far from rest the LQR leaves runs that start at the given radii.
-    fn try_out(&self, search: &Search<'_>, radius: impl Fn(usize) -> f64, length: (usize, f64)) -> Vec<f64> {
+    fn try_out(&self, search: &Search<'_>, radius: impl Fn(usize) -> f64, ending: Ending) -> Vec<f64> {
         let (mut trial, mut runs) =
             (Trial::new(search.design, &self.law, search.step.clone()), Runs::new(search.design));
         let (mut starts, mut rng) = (search.starts.clone(), random::stream(search.options.seed, 1));
         let run = |block: usize| {
             starts.draw(&mut runs, 0..LANES, 0.7, &mut rng);
             (0..LANES).for_each(|lane| self.place(&mut runs, lane, radius(block * LANES + lane), &mut rng));
-            trial.run(&runs, length, &mut rng, |_, _, _| {}).distance.0.map(f64::from)
+            trial.run(&runs, ending, &mut rng, |_, _, _| {}).distance.0.map(f64::from)
         };
         (0..BLOCKS).flat_map(run).collect()
     }

@@ -1,12 +1,11 @@
 //! Sixteen runs and the gradients that one window of them gives.
 
-use costate_autodiff::{Lanes, Machine, Pack, random};
+use costate_autodiff::{Frames, Lanes, Machine, Pack, random};
 use costate_controllers::design::Layout;
 
 use super::Batch;
 use super::agent::Agent;
 use super::crew::Crew;
-use super::frames::Frames;
 use super::plan::{Plan, Style};
 use super::search::Search;
 use super::starts::Start;
@@ -19,6 +18,8 @@ pub(super) struct Weather<'a> {
     pub jitter: f64,
     /// The factor on the price of limits.
     pub strictness: f64,
+    /// See [`Plan::optimism`].
+    pub optimism: f64,
     pub hard_starts: &'a [Start],
 }
 
@@ -80,7 +81,7 @@ impl Block {
         costate_autodiff::vectorised!(_ => {
             self.roll_out(agent, plan, weather.strictness, weather.jitter);
             self.look_ahead(agent, plan);
-            self.sweep_back(agent, plan, weather.discount);
+            self.sweep_back(agent, plan, weather);
         });
         self.gather_gradients(agent, plan);
         self.crew.relieve(agent, plan, &self.critic.units[self.critic.inputs(plan.window + 1)], weather.hard_starts);
@@ -92,12 +93,12 @@ impl Block {
         let Self { layout, features, step, crew: Crew { runs, rng, .. }, actor, critic, .. } = self;
         let (network, all, steps) = (&agent.actor.network, agent.features.list.len(), plan.window * plan.stride);
         runs.context[layout.references + layout.uncertain] = Lanes::splat(strictness);
-        if agent.anchored.contains(&true) {
+        if agent.actor_anchored || agent.critic_anchored {
             self.estimate.fill(Lanes::splat(0.0));
             let at_rest = features.run(&[&self.estimate, &runs.context]);
             actor.feed(0, at_rest);
             critic.feed(0, at_rest);
-            actor.forward(network, 0..usize::from(agent.anchored[0]));
+            actor.forward(network, 0..usize::from(agent.actor_anchored));
         }
         step.inputs_mut()[layout.context()].copy_from_slice(&runs.context);
         for count in 0..=steps {

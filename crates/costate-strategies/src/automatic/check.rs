@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Batch;
 use super::search::Search;
 use super::starts::{Runs, Start, Starts};
-use super::trial::Trial;
+use super::trial::{Ending, HELD, Trial};
 
 /// Far from those of the attempts.
 const FIRST_STREAM: u64 = 1 << 32;
@@ -17,6 +17,9 @@ const BATCH: usize = 4;
 /// A law loses runs next to those that cost it most. This many batches climb from that many of the costliest.
 const CLIMBS: usize = 8;
 const CLIMBERS: usize = 8;
+/// In scales from rest: where a run may stop early, and where it must be by the end.
+const ARRIVED: f64 = 0.002;
+const SETTLED: f64 = 0.008;
 /// A run that all but breaks a limit counts as this share of a failure.
 const CLOSE_CALL: f64 = 0.002;
 
@@ -118,11 +121,11 @@ impl Examiner<'_> {
     /// Sixteen runs, with a random stream of their own, from where `begin` puts them.
     fn run(&self, stream: usize, begin: impl FnOnce(&mut Starts, &mut Runs, &mut Stream)) -> Vec<Run> {
         let (design, horizon) = (self.search.design, self.search.pilot.horizon);
-        let (length, tolerated) = match (design.rests(), design.layout().uncertain) {
-            (true, 0) => ((4 * horizon, 0.002), 0.008),
+        let (ending, tolerated) = match (design.rests(), design.layout().uncertain) {
+            (true, 0) => (Ending::new(4 * horizon, ARRIVED), SETTLED),
             // These runs cost something for ever, so all must be equally long.
-            (true, _) => ((2 * horizon, 0.0), 0.008),
-            (false, _) => ((horizon, 0.0), 10.0),
+            (true, _) => (Ending::new(2 * horizon, 0.0), SETTLED),
+            (false, _) => (Ending::new(horizon, 0.0), HELD),
         };
         let (mut starts, mut runs) = (self.search.starts.clone(), Runs::new(design));
         let mut rng = random::stream(self.search.options.seed, FIRST_STREAM + stream as u64);
@@ -131,7 +134,7 @@ impl Examiner<'_> {
         let watch = |_, errors: &[Batch], _: &[Batch]| {
             peaks.iter_mut().zip(errors).for_each(|(peak, error)| *peak = peak.max(error.abs()))
         };
-        let outcome = self.trial.clone().run(&runs, length, &mut rng, watch);
+        let outcome = self.trial.clone().run(&runs, ending, &mut rng, watch);
         let judged = |lane| {
             let (distance, breach) = (outcome.distance.lane(lane), outcome.breach.lane(lane));
             let (settled, stuck) = (distance < tolerated, (tolerated..1.0).contains(&distance));

@@ -1,14 +1,13 @@
 //! The sixteen runs of a block: when each ends, and where it begins again.
 
 use costate_autodiff::random::{self, Stream};
-use costate_autodiff::{LANES, Lanes, Machine, Number, Pack};
-use costate_controllers::design::Design;
+use costate_autodiff::{Frames, LANES, Lanes, Machine, Number, Pack};
 use rand::RngExt;
 
 use super::Batch;
 use super::agent::Agent;
-use super::frames::Frames;
 use super::plan::Plan;
+use super::search::Search;
 use super::starts::{Runs, Start, Starts};
 
 /// The share of restarts that repeat a start which an earlier check lost, if there are any.
@@ -31,20 +30,16 @@ pub(super) struct Crew {
 
 /// Fresh starts, and what the critic thinks of them.
 #[derive(Clone, Debug)]
-pub(super) struct Ranking {
+struct Ranking {
     starts: Starts,
-    pub features: Machine<Batch>,
+    features: Machine<Batch>,
     critic: Frames,
-    pub runs: Runs,
+    runs: Runs,
 }
 
 impl Ranking {
-    pub fn new(design: &Design, agent: &Agent, starts: Starts, features: Machine<Batch>) -> Self {
-        Self { starts, features, critic: Frames::new(&agent.critic.network, 1), runs: Runs::new(design) }
-    }
-
     /// Draws sixteen starts, and returns their lanes from the costliest down. It needs a critic of values.
-    pub fn draw(&mut self, agent: &Agent, rng: &mut Stream) -> [usize; LANES] {
+    fn draw(&mut self, agent: &Agent, rng: &mut Stream) -> [usize; LANES] {
         self.starts.draw(&mut self.runs, 0..LANES, 0.0, rng);
         self.critic.feed(0, self.features.run(&[&self.runs.errors, &self.runs.context]));
         self.critic.forward(&agent.critic.network, 0..1);
@@ -55,10 +50,12 @@ impl Ranking {
 }
 
 impl Crew {
-    pub fn new(design: &Design, plan: &Plan, mut ranking: Ranking, mut rng: Stream) -> Self {
-        let (mut runs, lifetime) = (Runs::new(design), plan.lifetime * plan.horizon as f64);
-        ranking.starts.draw(&mut runs, 0..LANES, plan.edges, &mut rng);
-        Self { runs, rng, ages: [0; LANES], rests: design.rests(), lifetime, ranking }
+    pub fn new(search: &Search<'_>, agent: &Agent, plan: &Plan, features: Machine<Batch>, mut rng: Stream) -> Self {
+        let (mut runs, mut starts) = (Runs::new(search.design), search.starts.clone());
+        starts.draw(&mut runs, 0..LANES, plan.edges, &mut rng);
+        let ranking = Ranking { starts, features, critic: Frames::new(&agent.critic.network, 1), runs: runs.clone() };
+        let (rests, lifetime) = (search.design.rests(), plan.lifetime * plan.horizon as f64);
+        Self { runs, rng, ages: [0; LANES], rests, lifetime, ranking }
     }
 
     /// After a window that ended at the features `last`, restarts the runs that have arrived, strayed or grown old.

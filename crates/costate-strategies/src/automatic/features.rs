@@ -1,13 +1,16 @@
-//! What the networks see: errors over their typical sizes, angles as points on a circle, references and parameters.
+//! What the networks see: errors over their typical sizes, angles and waves as points on a circle, references and parameters.
 
 use costate_autodiff::{Number, Tape, Var, random};
 use costate_controllers::design::Design;
 use costate_plants::Interval;
 
 use super::basin::Basin;
+use super::waves;
 
 /// In training, features are cut off here, so that a lost run cannot swamp a gradient.
 const CUT_OFF: f64 = 12.0;
+/// In typical sizes. A finer wave is a ripple, which the value hardly follows.
+const FINEST_GRAIN: f64 = 1.0 / 16.0;
 /// The command, in reaches, at which [`Feature::Catch`] levels off.
 pub(super) const CATCH_REACH: f64 = 1.5;
 
@@ -15,10 +18,10 @@ pub(super) const CATCH_REACH: f64 = 1.5;
 pub(super) enum Feature {
     /// A coordinate over its size.
     Error(usize),
-    /// The sine of an angle's error.
-    Sine(usize),
+    /// The sine of a coordinate times a frequency, which for an angle is one.
+    Sine(usize, f64),
     /// Its cosine, less one.
-    Cosine(usize),
+    Cosine(usize, f64),
     /// The LQR's command for a control, fading away outside its basin.
     Catch(usize),
     /// How far outside the basin the state is: zero at rest, a half at its edge, and one far away.
@@ -39,6 +42,8 @@ pub(super) struct Features {
     pub links: Vec<(usize, usize)>,
     /// The typical size of each coordinate.
     pub sizes: Vec<f64>,
+    /// The lengths over which the value bends: those sizes, or a radian of a wave. Errors in slopes are weighed by them.
+    pub grains: Vec<f64>,
     pub basin: Option<Basin>,
     references: usize,
 }
@@ -48,12 +53,18 @@ impl Features {
     /// and cosine rather than as wrapped errors.
     pub fn new(design: &Design, mut sizes: Vec<f64>, basin: Option<Basin>, context: Vec<Feature>) -> Self {
         let (mut list, mut links, layout) = (Vec::new(), Vec::new(), design.layout());
+        let frequencies = if basin.is_some() { waves::frequencies(design, &sizes) } else { vec![None; sizes.len()] };
+        let mut grains = sizes.clone();
         for (index, coordinate) in design.coordinates().iter().enumerate() {
             if coordinate.angle && (basin.is_some() || coordinate.free) {
-                list.extend([Feature::Sine(index), Feature::Cosine(index)]);
-                sizes[index] = 1.0;
+                list.extend([Feature::Sine(index, 1.0), Feature::Cosine(index, 1.0)]);
+                (sizes[index], grains[index]) = (1.0, 1.0);
             } else {
                 list.push(Feature::Error(index));
+            }
+            if let Some(frequency) = frequencies[index] {
+                list.extend([Feature::Sine(index, frequency), Feature::Cosine(index, frequency)]);
+                grains[index] = frequency.recip().max(FINEST_GRAIN * sizes[index]);
             }
             links.extend((links.len()..list.len()).map(|feature| (feature, index)));
         }
@@ -65,7 +76,7 @@ impl Features {
         links.extend((plain..moving).flat_map(|feature| (0..layout.errors).map(move |index| (feature, index))));
         list.extend(context);
         let visible = list.len() - layout.uncertain;
-        Self { list, plain, moving, visible, links, sizes, basin, references: layout.references }
+        Self { list, plain, moving, visible, links, sizes, grains, basin, references: layout.references }
     }
 
     /// With a basin, the feature by which the actor's outputs are multiplied, so that at rest the LQR acts alone.
@@ -82,8 +93,8 @@ impl Features {
         let (depth, commands) = self.basin.as_ref().map_or((one, Vec::new()), near);
         let value = |feature: &Feature| match *feature {
             Feature::Error(index) => errors[index] / self.sizes[index],
-            Feature::Sine(index) => errors[index].sin(),
-            Feature::Cosine(index) => errors[index].cos() - 1.0,
+            Feature::Sine(index, frequency) => (errors[index] * frequency).sin(),
+            Feature::Cosine(index, frequency) => (errors[index] * frequency).cos() - 1.0,
             Feature::Catch(control) => (commands[control] / CATCH_REACH).squash() / (depth.square() + 1.0),
             Feature::Outside => depth / (depth + 1.0),
             Feature::Context(index, range) => (context[index] - range.middle()) / range.scale(),

@@ -8,19 +8,24 @@ mod agent;
 mod attempt;
 mod basin;
 mod block;
+mod candidate;
 mod check;
 mod crew;
 mod features;
-mod frames;
+mod gradients;
+mod imitation;
 mod learner;
 mod pilot;
 mod plan;
+mod records;
 mod scout;
 mod search;
 mod starts;
 mod sweep;
 mod trial;
+mod waves;
 
+use candidate::{Law, Origin};
 use costate_autodiff::Lanes;
 use costate_controllers::Controller;
 use costate_controllers::design::Design;
@@ -71,7 +76,7 @@ pub struct Trained {
 /// Trains a controller, calling `observe` now and then. Threads come from rayon's current pool.
 pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progress)) -> Trained {
     let (mut curve, mut count, mut recent) = (Vec::new(), 0, 0.0);
-    let (law, style) = Search::new(design, *options).run(&mut |cost, planned| {
+    let Law { tape, origin } = Search::new(design, *options).run(&mut |cost, planned| {
         let interval = planned.div_ceil(CURVE_POINTS);
         (count, recent) = (count + 1, recent + cost / interval as f64);
         if count >= interval {
@@ -81,13 +86,14 @@ pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progres
             (count, recent) = (0, 0.0);
         }
     });
-    let controller = design.controller(|errors, references| errors[0].graph().call(&law, &[errors, references]));
-    let note = match style {
-        Some(Style::Regulate) => None,
-        Some(Style::Explore) => {
+    let controller = design.controller(|errors, references| errors[0].graph().call(&tape, &[errors, references]));
+    let note = match origin {
+        Origin::Trained(Style::Regulate) => None,
+        Origin::Trained(Style::Explore) => {
             Some("The LQR is no guide far from rest, so the law was learnt from nothing there, as for a swing-up.")
         }
-        None => Some("Training found nothing better than the clipped LQR, so that is the law."),
+        Origin::Optimal => Some("The clipped LQR leaves nothing to gain, so that is the law, with no network."),
+        Origin::Unbeaten => Some("Training found nothing better than the clipped LQR, so that is the law."),
     };
     Trained { controller, curve, notes: note.map(str::to_owned).into_iter().collect() }
 }

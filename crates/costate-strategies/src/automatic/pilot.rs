@@ -6,7 +6,7 @@ use costate_critics::riccati;
 
 use super::Batch;
 use super::starts::{Runs, Starts};
-use super::trial::Trial;
+use super::trial::{Ending, HELD, Trial};
 
 const BLOCKS: usize = 2;
 /// Steps of a window at which the critic is consulted, and over one and a half of which sizes are measured.
@@ -96,18 +96,19 @@ impl Record {
         let (layout, judge, mut runs, mut rng) =
             (design.layout(), trial.judge.clone(), Runs::new(design), random::stream(seed, 0));
         let (width, every) = (layout.errors + layout.controls + 1, horizon.div_ceil(KEPT));
-        let (near, tolerated) = if design.rests() { (0.05, 0.15) } else { (0.0, 10.0) };
+        let (near, tolerated) = if design.rests() { (0.05, 0.15) } else { (0.0, HELD) };
         let blocks = [(); BLOCKS].map(|()| {
             starts.draw(&mut runs, 0..LANES, 0.0, &mut rng);
             let mut steps = Vec::with_capacity(width * (KEPT + 1));
-            let outcome = trial.run(&runs, (horizon, near), &mut rng, |count, errors, outputs| {
+            let outcome = trial.run(&runs, Ending::new(horizon, near), &mut rng, |count, inputs, outputs| {
                 if count % every == 0 {
+                    let errors = &inputs[..layout.errors];
                     let (far, unknown) = (judge.distance(errors), Batch::splat(f64::NAN));
                     let entries = errors.iter().chain(&outputs[layout.given()]).chain([&outputs[layout.cost()]]);
                     steps.extend(entries.map(|&entry| far.if_less(Batch::splat(ASTRAY), entry, unknown)));
                 }
             });
-            (steps, outcome.distance.0.map(|distance| distance < tolerated))
+            (steps, outcome.distance.0.map(|distance| f64::from(distance) < tolerated))
         });
         let settled = blocks.iter().flat_map(|(_, settled)| settled).filter(|&&settled| settled).count();
         Self { blocks, width, every, lost: 1.0 - settled as f64 / (BLOCKS * LANES) as f64 }

@@ -23,9 +23,11 @@ pub(super) enum Style {
 /// One network and its optimiser.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct NetworkPlan {
+    /// Units in each hidden layer, and how many of those there are: two or more.
     pub width: usize,
+    pub layers: usize,
     pub rate: f64,
-    /// The spreads at first: of the first layer's sums, of its biases, and of the second layer's sums.
+    /// The spreads at first: of the first layer's sums, of its biases, and of the last hidden layer's sums.
     pub sharpness: f64,
     pub offsets: f64,
     pub depth_gain: f64,
@@ -47,6 +49,8 @@ pub(super) struct Plan {
     pub actor: NetworkPlan,
     pub critic: NetworkPlan,
     pub betas: (f32, f32),
+    /// The power by which the learning rates fall.
+    pub cooling: f64,
     /// The actor's unit, in typical commands, and the critic's, in typical costs of a sample.
     pub gain: f64,
     pub worth: f64,
@@ -79,64 +83,99 @@ pub(super) struct Plan {
     /// Per coordinate, a size beyond which runs pay extra, and the price of doubling it; or none.
     pub fence: Vec<f64>,
     pub fence_price: f64,
-
-    /// The push toward a scout's shortcut, in mean pushes; zero for no scouts.
+    /// How many times more the critic heeds, at first, a run that beat its value than one that fell short. Its slope
+    /// then leads to a cheaper way from the states that just miss it.
+    pub optimism: f64,
+    /// The push toward a scout's records, in mean pushes; zero for no scout.
     pub imitation: f64,
 }
 
-impl Plan {
-    /// `round` counts the failed attempts in this style. After one, a regulator is calmer and an explorer more thorough.
-    pub fn new(design: &Design, pilot: &Pilot, style: Style, effort: f64, round: u64) -> Self {
-        let (layout, retry) = (design.layout(), round as f64);
-        let thorough = (1.0 - effort.ln() / QUICK_EFFORT.ln()).clamp(0.0, 1.0);
-        let by_effort = |quick: f64, full: f64| quick * (full / quick).powf(thorough);
+/// How the effort and the problem's size bear on the settings.
+struct Scaling {
+    effort: f64,
+    /// From zero at a quick effort to one at a full effort.
+    thorough: f64,
+    /// How many coordinates and references there are beyond a small problem's.
+    large: f64,
+    stride: usize,
+}
+
+impl Scaling {
+    fn new(design: &Design, pilot: &Pilot, effort: f64) -> Self {
+        let (layout, thorough) = (design.layout(), (1.0 - effort.ln() / QUICK_EFFORT.ln()).clamp(0.0, 1.0));
         // Commands in flight are many, but much alike.
         let remembered = design.coordinates().iter().filter(|it| matches!(it.source, Source::Command { .. })).count();
         let large = (layout.errors - remembered + remembered.isqrt() + layout.references).saturating_sub(SMALL) as f64;
-        let widening = (1.0 + large / 12.0) * effort.max(1.0).powf(0.15);
-        let width = |base: f64| 4 * ((base * widening).min(WIDEST) / 4.0).round() as usize;
+        Self { effort, thorough, large, stride: pilot.stride }
+    }
+
+    fn by_effort(&self, quick: f64, full: f64) -> f64 {
+        quick * (full / quick).powf(self.thorough)
+    }
+
+    fn updates(&self, base: f64) -> usize {
+        (base * self.effort / (self.stride as f64).sqrt()).clamp(1.0, 1e9).round() as usize
+    }
+
+    fn network(&self, width: f64, rate: f64, [sharpness, offsets, depth_gain]: [f64; 3]) -> NetworkPlan {
+        let widening = (1.0 + self.large / 12.0) * self.effort.max(1.0).powf(0.15);
         // Wide networks take smaller steps, and learn best from weights that keep them nearly linear.
         let (pace, mild) = (widening.powf(-0.7), widening.powf(-0.5));
-        let network = |base: f64, rate: f64, [sharpness, offsets, depth_gain]: [f64; 3]| NetworkPlan {
-            width: width(base),
+        NetworkPlan {
+            width: 4 * ((width * widening).min(WIDEST) / 4.0).round() as usize,
+            layers: 2,
             rate: rate * pace,
             sharpness: sharpness * mild,
             offsets: offsets * mild,
             depth_gain: depth_gain * mild,
-        };
-        let updates = |base: f64| (base * effort / (pilot.stride as f64).sqrt()).clamp(1.0, 1e9).round() as usize;
-        let (blocks, calm) = (
-            if large >= 12.0 {
-                4
-            } else if (large >= 6.0 || layout.noises > 0) && effort > 0.5 {
-                2
-            } else {
-                1
-            },
-            0.3_f64.powf(retry),
-        );
+        }
+    }
+}
 
+impl Plan {
+    /// `round` counts the earlier attempts in this style. After one, a regulator is calmer and an explorer larger.
+    pub fn new(design: &Design, pilot: &Pilot, style: Style, effort: f64, round: u64) -> Self {
+        let scaling = Scaling::new(design, pilot, effort);
+        let regulator = Self::regulator(design, pilot, &scaling, 0.3_f64.powi(round as i32));
+        match (style, round) {
+            (Style::Regulate, _) => regulator,
+            (Style::Explore, 0) => regulator.explorer(&scaling),
+            (Style::Explore, _) => regulator.explorer(&scaling).enlarged(&scaling, round),
+        }
+    }
+
+    /// `calm` is a factor on the learning rates.
+    fn regulator(design: &Design, pilot: &Pilot, scaling: &Scaling, calm: f64) -> Self {
+        let (layout, large, by_effort) = (design.layout(), scaling.large, |quick, full| scaling.by_effort(quick, full));
+        let (blocks, updates, window) = if large >= 12.0 {
+            (4, 1200.0, 10.0)
+        } else if (large >= 6.0 || layout.noises > 0) && scaling.effort > 0.5 {
+            (2, 2600.0, 18.0)
+        } else {
+            (1, 2000.0, 18.0)
+        };
         // The last overshoot of an arrival may break a limit, and an uncertain plant runs up its cost after arriving.
         let lingers = layout.uncertain > 0 || !design.problem().all_limits().is_empty();
-        let regulate = Self {
-            style,
-            updates: updates(match blocks {
-                1 => 2000.0,
-                2 => 2600.0,
-                _ => 1200.0,
-            }),
+        Self {
+            style: Style::Regulate,
+            updates: scaling.updates(updates),
             blocks,
-            window: by_effort(14.0, if blocks > 2 { 10.0 } else { 18.0 }).round() as usize,
+            window: by_effort(14.0, window).round() as usize,
             stride: pilot.stride,
             horizon: pilot.horizon.max(100 * pilot.stride),
             mix: 0.975,
-            actor: network(by_effort(12.0, 24.0), by_effort(0.055, 0.018) * calm, [by_effort(0.6, 1.0), 1.0, 2.0]),
-            critic: network(
+            actor: scaling.network(
+                by_effort(12.0, 24.0),
+                by_effort(0.055, 0.018) * calm,
+                [by_effort(0.6, 1.0), 1.0, 2.0],
+            ),
+            critic: scaling.network(
                 by_effort(8.0, 12.0),
                 by_effort(0.04, 0.022) * calm,
                 [by_effort(0.3, 1.2), by_effort(0.1, 0.8), 1.7],
             ),
             betas: (by_effort(0.5, 0.6) as f32, by_effort(0.8, 0.9) as f32),
+            cooling: 0.85,
             gain: by_effort(3.5, 1.0),
             worth: 18.0,
             costate_clip: by_effort(100.0, 20.0),
@@ -154,39 +193,41 @@ impl Plan {
             hand_over: 0.0,
             impatience: (0.0, 0.0),
             jitter: 0.0,
-
+            tremor: if layout.uncertain > 0 { 0.1 } else { 0.0 },
             fence: Vec::new(),
             fence_price: 12.0 * pilot.cost,
-            tremor: if layout.uncertain > 0 { 0.1 } else { 0.0 },
+            optimism: 1.0,
             imitation: 0.0,
-        };
-        if style == Style::Regulate {
-            return regulate;
         }
-        let base = |full: f64| by_effort(8.0, full) * (1.0 + retry / 3.0);
+    }
+
+    /// An explorer on the same plant.
+    fn explorer(self, scaling: &Scaling) -> Self {
+        let (thorough, by_effort) = (scaling.thorough, |quick, full| scaling.by_effort(quick, full));
+        let (width, careful) = (by_effort(8.0, 24.0), thorough > 0.5);
+        let actor = scaling.network(width, by_effort(0.11, 0.03), [by_effort(2.0, 2.8), by_effort(0.6, 1.4), 0.75]);
         Self {
-            updates: updates(2800.0 * (1.0 + retry / 2.0)),
+            style: Style::Explore,
+            updates: scaling.updates(2800.0),
             blocks: 1,
             window: by_effort(17.0, 32.0).round() as usize,
-            mix: by_effort(0.975, 0.87),
-            actor: network(
-                base(32.0),
-                by_effort(0.11, 0.036) / (1.0 + retry),
-                [by_effort(2.0, 4.0), by_effort(0.6, 1.4), 0.75],
-            ),
-            critic: network(
-                base(24.0),
-                by_effort(0.06, 0.035) / (1.0 + retry),
+            mix: by_effort(0.975, 0.885),
+            // The best law jumps where the number of swings changes, and a third layer draws those lines more sharply.
+            actor: NetworkPlan { layers: if careful { 3 } else { 2 }, ..actor },
+            critic: scaling.network(
+                width,
+                by_effort(0.06, 0.028),
                 [by_effort(1.3, 2.5), by_effort(0.6, 0.9), by_effort(1.2, 0.75)],
             ),
             betas: (by_effort(0.4, 0.5) as f32, by_effort(0.825, 0.9) as f32),
-            gain: by_effort(1.45, 1.0),
+            cooling: by_effort(0.85, 1.1),
+            gain: by_effort(1.45, 1.2),
             worth: by_effort(4.2, 10.0),
             costate_clip: by_effort(37.0, 80.0),
             push_clip: by_effort(125.0, 300.0),
             huber: by_effort(0.075, 0.05),
             law_share: 0.9,
-            overask: 0.05,
+            overask: by_effort(0.05, 0.03),
             near: by_effort(0.17, 0.08),
             far: 9.0,
             lifetime: 0.35,
@@ -196,9 +237,30 @@ impl Plan {
             costly: 0.25 * thorough,
             hand_over: by_effort(6.0, 1.0),
             impatience: (by_effort(50.0, 5.0), by_effort(1.1, 0.1)),
-            jitter: by_effort(1.2, 0.3),
-            imitation: if thorough > 0.5 { 18.0 } else { 0.0 },
-            ..regulate
+            jitter: by_effort(1.2, 0.2),
+            optimism: by_effort(1.0, 1.6),
+            imitation: if careful { 10.0 } else { 0.0 },
+            ..self
+        }
+    }
+
+    /// An explorer for a later round: wider, calmer and three times as long, and more on the runs that matter most.
+    fn enlarged(self, scaling: &Scaling, round: u64) -> Self {
+        let widened = |network: NetworkPlan, steps: u64, calm: f64| NetworkPlan {
+            width: (4 * (network.width * (3 + steps as usize)).div_ceil(12)).min(WIDEST as usize),
+            rate: network.rate * calm / (round as f64).sqrt(),
+            ..network
+        };
+        Self {
+            updates: scaling.updates(8400.0),
+            imitation: 0.5 * self.imitation,
+            actor: widened(self.actor, round, 0.7),
+            critic: widened(self.critic, round - 1, 0.5),
+            push_clip: 20.0,
+            huber: 0.7 * self.huber,
+            roaming: 0.3 * self.roaming,
+            costly: 0.3 * self.costly,
+            ..self
         }
     }
 
@@ -213,9 +275,9 @@ impl Plan {
     }
 
     /// The share of the full learning rates at an update: a short warm-up, then a steady fall to nothing.
-    pub fn pace(update: usize, updates: usize) -> f64 {
+    pub fn pace(&self, update: usize, updates: usize) -> f64 {
         let warm_up = (updates as f64 / 12.0).clamp(1.0, 15.0);
-        ((update + 1) as f64 / warm_up).min(1.0) * (1.0 - update as f64 / updates as f64).powf(0.85)
+        ((update + 1) as f64 / warm_up).min(1.0) * (1.0 - update as f64 / updates as f64).powf(self.cooling)
     }
 
     /// The factor on the problem's discount, when a share `done` of the attempt is over.

@@ -1,29 +1,29 @@
 //! A search for shortcuts. Gradients refine the way that a law already takes, and cannot see that one swing fewer,
-//! begun the other way, would be cheaper. A scout tries such openings, and the actor imitates those that pay.
+//! begun the other way, would be cheaper. A scout runs the law from fixed starts, as it is and after random openings,
+//! and keeps the cheapest run from each. The law wanders as it learns, so it sets many of the records itself.
 
 use costate_autodiff::random::{self, Stream};
-use costate_autodiff::{LANES, Lanes, Number, Pack};
+use costate_autodiff::{LANES, Lanes, Pack};
 use rand::RngExt;
 
 use super::Batch;
 use super::agent::Agent;
-use super::crew::Ranking;
-use super::frames::Frames;
+use super::records::{BLOCKS, Record, Records};
 use super::search::Search;
-use super::starts::Runs;
-use super::trial::Trial;
+use super::trial::{Ending, Outcome, Trial};
 
-/// Frames of examples kept; new ones replace the oldest.
-const FRAMES: usize = 3;
-/// Steps of an opening that become examples.
-const EXAMPLES: usize = 4;
-/// Starts tried in one search, and the share of its weight that an example keeps from one search to the next.
-const STARTS: usize = 8;
-const FADING: f64 = 0.75;
+/// On one outing, the blocks of starts from which the law runs as it is, and those from which openings are tried.
+const VISITS: usize = 4;
+const VENTURES: usize = 5;
 /// In horizons.
 const LONGEST_SPELL: f64 = 0.12;
-/// An opening must save this share of the cost.
-const WORTHWHILE: f64 = 0.02;
+/// In scales from rest: where a run has arrived, and within which its steps are no longer worth keeping.
+const ARRIVED: f64 = 0.06;
+const HOME: f64 = 0.15;
+/// The law's own run is given up at this share above the record.
+const PATIENCE: f64 = 0.3;
+/// The first of the streams of noise, one per block, so that every run from a start meets the same.
+const FIRST_STREAM: u64 = 1 << 8;
 
 /// Two spells of full commands, after which the law takes over.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,6 +35,12 @@ struct Opening {
 }
 
 impl Opening {
+    fn random(horizon: usize, rng: &mut Stream) -> Self {
+        let mut spell = || (horizon as f64 * LONGEST_SPELL * random::uniform(rng, 0.0, 1.0).powi(2)) as usize + 1;
+        let (turn, second) = (spell(), spell());
+        Self { turn, end: turn + second * usize::from(rng.random_bool(0.5)), directions: rng.random() }
+    }
+
     fn direction(self, count: usize, control: usize) -> f64 {
         if (self.directions >> (control % 64) & 1 == 0) == (count < self.turn) { 1.0 } else { -1.0 }
     }
@@ -42,98 +48,83 @@ impl Opening {
 
 #[derive(Clone, Debug)]
 pub(super) struct Scout {
+    pub records: Records,
+    /// Per start, what the law's latest run cost; NaN before the first.
+    pub costs: Vec<f64>,
+    next_block: usize,
     rng: Stream,
-    ranking: Ranking,
-    /// The examples: what the actor saw, and per control the command given and its direction, which is zero if unused.
-    pub actor: Frames,
-    commands: Vec<[Batch; 2]>,
-    written: usize,
 }
 
 impl Scout {
-    pub fn new(agent: &Agent, ranking: Ranking, rng: Stream) -> Self {
-        let actor = Frames::new(&agent.actor.network, FRAMES);
-        let commands = vec![[Lanes::splat(0.0); 2]; FRAMES * agent.gains.len()];
-        Self { rng, ranking, actor, commands, written: 0 }
+    pub fn new(records: Records, rng: Stream) -> Self {
+        Self { costs: vec![f64::NAN; records.best.len()], records, next_block: 0, rng }
     }
 
-    /// Tries fifteen openings from each of a few costly starts.
-    pub fn search(&mut self, search: &Search<'_>, agent: &Agent) {
-        let (design, layout) = (search.design, search.design.layout());
-        let (mut trial, horizon) = (Trial::new(design, &agent.law(design), search.step.clone()), search.pilot.horizon);
-        let (mut runs, mut path) = (Runs::new(design), Vec::new());
-        self.commands.iter_mut().for_each(|[_, direction]| *direction = *direction * FADING);
-        for _ in 0..STARTS {
-            let costliest = self.ranking.draw(agent, &mut self.rng)[0];
-            (0..LANES).for_each(|lane| runs.set(lane, self.ranking.runs.lane(costliest)));
-            let mut openings = [Opening::default(); LANES];
-            for opening in &mut openings[1..] {
-                let mut spell =
-                    || (horizon as f64 * LONGEST_SPELL * random::uniform(&mut self.rng, 0.0, 1.0).powi(2)) as usize + 1;
-                let (turn, second) = (spell(), spell());
-                *opening = Opening {
-                    turn,
-                    end: turn + second * usize::from(self.rng.random_bool(0.5)),
-                    directions: self.rng.random(),
-                };
-            }
-            let longest = openings.iter().map(|opening| opening.end).max().unwrap_or(0);
-            path.clear();
-            let steer = |count: usize, asked: &mut [Batch]| {
-                for (lane, opening) in openings.iter().enumerate().filter(|(_, opening)| count < opening.end) {
-                    for (control, asked) in asked.iter_mut().enumerate() {
-                        asked.set_lane(lane, 2.0 * agent.gains[control] * opening.direction(count, control));
-                    }
+    /// Runs the law from the next few blocks of starts, and tries openings from a few others.
+    pub fn go_out(&mut self, search: &Search<'_>, agent: &Agent) {
+        let mut trial = Trial::new(search.design, &agent.law(search.design), search.step.clone());
+        self.visit(search, agent, &mut trial, VISITS);
+        for _ in 0..VENTURES {
+            let openings = std::array::from_fn(|_| Opening::random(search.pilot.horizon, &mut self.rng));
+            let block = self.rng.random_range(0..BLOCKS);
+            self.run(search, agent, &mut trial, block, &openings, 0.0);
+        }
+    }
+
+    /// Runs the law from every start.
+    pub fn survey(&mut self, search: &Search<'_>, agent: &Agent) {
+        let mut trial = Trial::new(search.design, &agent.law(search.design), search.step.clone());
+        self.visit(search, agent, &mut trial, BLOCKS);
+    }
+
+    fn visit(&mut self, search: &Search<'_>, agent: &Agent, trial: &mut Trial, blocks: usize) {
+        for _ in 0..blocks {
+            let block = self.next_block;
+            let costs = self.run(search, agent, trial, block, &[Opening::default(); LANES], PATIENCE).cost;
+            self.costs[block * LANES..][..LANES].copy_from_slice(&costs.0.map(f64::from));
+            self.next_block = (block + 1) % BLOCKS;
+        }
+    }
+
+    /// Runs one block, until each run is a share `patience` above its record, and keeps those that break theirs.
+    fn run(
+        &mut self,
+        search: &Search<'_>,
+        agent: &Agent,
+        trial: &mut Trial,
+        block: usize,
+        openings: &[Opening; LANES],
+        patience: f64,
+    ) -> Outcome {
+        let (Search { design, pilot, options, .. }, judge) = (search, trial.judge.clone());
+        let (layout, records) = (design.layout(), &mut self.records.best[block * LANES..][..LANES]);
+        let steer = |count: usize, asked: &mut [Batch]| {
+            for (lane, opening) in openings.iter().enumerate().filter(|(_, opening)| count < opening.end) {
+                for (control, asked) in asked.iter_mut().enumerate() {
+                    asked.set_lane(lane, 2.0 * agent.gains[control] * opening.direction(count, control));
                 }
-            };
-            let watch = |count: usize, errors: &[Batch], outputs: &[Batch]| {
-                if count < longest {
-                    path.extend(errors.iter().chain(&outputs[layout.given()]));
-                }
-            };
-            let costs = trial.run_steered(&runs, (horizon * 2 / 3, 0.2), &mut self.rng, steer, watch).cost;
-            let best = (0..LANES).fold(0, |best, lane| if costs.lane(lane) < costs.lane(best) { lane } else { best });
-            if costs.lane(best) < costs.lane(0) - WORTHWHILE * costs.lane(0).abs() {
-                self.remember(agent, &runs, &path, best, openings[best]);
             }
-        }
-    }
+        };
+        let (mut paths, mut lengths) = (Vec::<Batch>::new(), [0; LANES]);
+        let watch = |count: usize, inputs: &[Batch], outputs: &[Batch]| {
+            if count.is_multiple_of(pilot.stride) {
+                let seen = [0..layout.errors, layout.context(), layout.asked()].map(|part| &inputs[part]);
+                paths.extend(seen.into_iter().flatten().chain(&outputs[layout.given()]));
+                let distances = judge.distance(inputs);
+                (0..LANES).filter(|&lane| distances.lane(lane) > HOME).for_each(|lane| lengths[lane] = paths.len());
+            }
+        };
+        let budget = Lanes::from_fn(|lane| records[lane].cost + patience * records[lane].cost.abs().min(f64::MAX));
+        let ending = Ending { budget, ..Ending::new(pilot.horizon, ARRIVED) };
+        let mut noise = random::stream(options.seed, FIRST_STREAM + block as u64);
+        let outcome = trial.run_steered(&self.records.starts[block], ending, &mut noise, steer, watch);
 
-    /// Keeps a few steps of one lane's opening. `path` holds each step's errors and commands.
-    fn remember(&mut self, agent: &Agent, runs: &Runs, path: &[Batch], lane: usize, opening: Opening) {
-        let (errors, controls) = (runs.errors.len(), agent.gains.len());
-        for count in (0..EXAMPLES).map(|example| example * opening.end / EXAMPLES) {
-            let Some(step) = path.chunks_exact(errors + controls).nth(count) else { return };
-            let (frame, place) = (self.written / LANES % FRAMES, self.written % LANES);
-            let (seen, inputs) =
-                (self.ranking.features.run(&[&step[..errors], &runs.context]), self.actor.inputs(frame));
-            self.actor.units[inputs].iter_mut().zip(seen).for_each(|(unit, seen)| unit.0[place] = seen.0[lane]);
-            for (control, [command, direction]) in self.commands[frame * controls..][..controls].iter_mut().enumerate()
-            {
-                command.0[place] = step[errors + control].0[lane];
-                direction.set_lane(place, opening.direction(count, control));
-            }
-            self.written += 1;
-        }
-    }
-
-    /// Leaves the gradient that pushes the actor, with `force`, wherever it asks for less than an example gave.
-    pub fn imitate(&mut self, agent: &Agent, force: f64) {
-        let (network, frames) = (&agent.actor.network, self.written.div_ceil(LANES).min(FRAMES));
-        self.actor.forward(network, 0..frames);
-        for frame in 0..frames {
-            let (seen, outputs) = (&self.actor.units[self.actor.inputs(frame)], self.actor.outputs(frame));
-            let open = agent.features.gate().map_or(Lanes::splat(1.0), |gate| seen[gate]);
-            for (control, unit) in outputs.enumerate() {
-                let [command, direction] = self.commands[frame * agent.gains.len() + control];
-                let short = (command - agent.command(control, self.actor.units[unit], seen)) * direction.sign();
-                self.actor.signals[unit] =
-                    short.clamp(Lanes::splat(0.0), Lanes::splat(1.0)) * direction * open * -force;
+        for (lane, record) in records.iter_mut().enumerate() {
+            let (cost, distance) = (outcome.cost.lane(lane), outcome.distance.lane(lane));
+            if cost < record.cost && if design.rests() { distance == 0.0 } else { distance.is_finite() } {
+                *record = Record { cost, path: paths[..lengths[lane]].iter().map(|entry| entry.0[lane]).collect() };
             }
         }
-        self.actor.dual(network, 0..frames);
-        let span = self.actor.span(0..frames);
-        self.actor.gradient.fill(0.0);
-        network.add_gradient(&self.actor.units[span.clone()], &self.actor.signals[span], &mut self.actor.gradient);
+        outcome
     }
 }

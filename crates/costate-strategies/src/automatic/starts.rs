@@ -54,10 +54,7 @@ pub(super) struct Starts {
 impl Starts {
     pub fn new(design: &Design) -> Self {
         let problem = design.problem();
-        let ranges: Vec<Interval> = (problem.states.iter().map(|state| state.start))
-            .chain(problem.references.iter().map(|reference| reference.range))
-            .chain(problem.parameters.iter().filter_map(|parameter| parameter.range))
-            .collect();
+        let ranges = problem.start_ranges();
         let drawn = ranges.iter().map(|range| Lanes::splat(range.middle())).collect();
         let states =
             design.coordinates().iter().enumerate().filter_map(|(index, coordinate)| match coordinate.source {

@@ -13,6 +13,25 @@ const GLANCE: usize = 4;
 const LOST: f64 = 1e3;
 /// A standstill this many scales from rest is not near it.
 const ELSEWHERE: f64 = 3.0;
+/// A plant that never comes to rest counts as held within this many scales.
+pub(super) const HELD: f64 = 10.0;
+
+/// When runs end.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ending {
+    /// At most.
+    pub steps: usize,
+    /// A run has arrived when it stays within this many scales of rest for two glances.
+    pub near: f64,
+    /// A run counts as lost when its cost passes this.
+    pub budget: Batch,
+}
+
+impl Ending {
+    pub fn new(steps: usize, near: f64) -> Self {
+        Self { steps, near, budget: Lanes::splat(f64::INFINITY) }
+    }
+}
 
 /// How sixteen runs ended.
 #[derive(Clone, Debug)]
@@ -55,6 +74,7 @@ pub(super) struct Trial {
     /// If runs are to stand still near rest, not at it: the steps over which their drift is judged.
     standstill: Option<f64>,
     discount: f64,
+    references_move: bool,
 }
 
 impl Trial {
@@ -63,27 +83,36 @@ impl Trial {
         let (layout, judge, discount) = (design.layout(), Judge::new(design), design.problem().discount);
         let standstill =
             (design.rests() && layout.uncertain > 0).then(|| design.problem().horizon.min(4000) as f64 / 4.0);
-        Self { layout, law: Machine::new(law), step, judge, standstill, discount }
+        let law = Machine::holding(law, layout.errors..law.inputs());
+        Self {
+            layout,
+            law,
+            step,
+            judge,
+            standstill,
+            discount,
+            references_move: design.problem().has_moving_references(),
+        }
     }
 
-    /// Runs for `steps` at most, or until every run is lost or has stayed `near` rest for two glances.
+    /// Runs until every run has ended.
     ///
-    /// `watch` sees each step's number, its errors and the step's outputs.
+    /// `watch` sees each step's number, its inputs and its outputs.
     pub fn run(
         &mut self,
         runs: &Runs,
-        length: (usize, f64),
+        ending: Ending,
         rng: &mut Stream,
         watch: impl FnMut(usize, &[Batch], &[Batch]),
     ) -> Outcome {
-        self.run_steered(runs, length, rng, |_, _| {}, watch)
+        self.run_steered(runs, ending, rng, |_, _| {}, watch)
     }
 
     /// [`Trial::run`], where `steer` may overrule the commands that the law asks for at each step.
     pub fn run_steered(
         &mut self,
         runs: &Runs,
-        (steps, near): (usize, f64),
+        Ending { steps, near, budget }: Ending,
         rng: &mut Stream,
         steer: impl Fn(usize, &mut [Batch]),
         mut watch: impl FnMut(usize, &[Batch], &[Batch]),
@@ -96,13 +125,18 @@ impl Trial {
         let (mut running, mut worth) = (Lanes::splat(1.0), 1.0);
         for count in 0..steps {
             let inputs = self.step.inputs_mut();
-            let asked = self.law.run(&[&inputs[..layout.errors], &inputs[layout.context()][..layout.references]]);
+            let asked = if count == 0 || self.references_move {
+                self.law.run(&[&inputs[..layout.errors], &inputs[layout.context()][..layout.references]])
+            } else {
+                self.law.inputs_mut()[..layout.errors].copy_from_slice(&inputs[..layout.errors]);
+                self.law.resume()
+            };
             inputs[layout.asked()].copy_from_slice(asked);
             steer(count, &mut inputs[layout.asked()]);
             inputs[layout.noise()].iter_mut().for_each(|noise| *noise = Lanes::from_fn(|_| random::normal(rng)));
             self.step.rerun();
             let (inputs, outputs) = self.step.inputs_and_outputs();
-            watch(count, &inputs[..layout.errors], outputs);
+            watch(count, inputs, outputs);
             outcome.cost = zero.if_less(running, outcome.cost + outputs[layout.cost()] * worth, outcome.cost);
             outcome.breach = zero.if_less(running, outcome.breach.max(outputs[layout.breach()]), outcome.breach);
             worth *= self.discount;
@@ -125,8 +159,8 @@ impl Trial {
                 for lane in 0..LANES {
                     if running.lane(lane) > 0.0 {
                         let (now, before) = (distances.lane(lane), outcome.distance.lane(lane));
-                        let end =
-                            if now >= LOST { Some(f64::INFINITY) } else { (now.max(before) < near).then_some(0.0) };
+                        let lost = now >= LOST || outcome.cost.lane(lane) > budget.lane(lane);
+                        let end = if lost { Some(f64::INFINITY) } else { (now.max(before) < near).then_some(0.0) };
                         outcome.distance.set_lane(lane, end.unwrap_or(now));
                         running.set_lane(lane, f64::from(end.is_none()));
                     }
