@@ -43,10 +43,25 @@ fn regulators_come_within_a_twentieth_of_a_percent() {
 #[test]
 fn plants_that_must_first_move_away_are_found_out() {
     // The clipped LQR is stuck below the top, or in another well.
-    // One start that takes a swing too many costs the mountain car about 2 %.
-    for (name, bound) in [("pendulum", 0.03), ("mountaincar", 0.08), ("junction", 0.1)] {
-        let excess = excess(name, 0.5);
+    // One start that takes a swing too many costs 2 to 3 %, and which do differs between instruction sets.
+    for (name, bound) in [("pendulum", 0.015), ("mountaincar", 0.04), ("junction", 0.05)] {
+        let excess = excess(name, 1.0);
         assert!(excess.abs() < bound, "{name} is {excess} above the optimum");
+    }
+}
+
+#[test]
+fn the_search_goes_deeper_where_cheaper_ways_are_known() {
+    // The first pair of explorers is 6 to 10 % above the optimum.
+    let excess = excess("acrobot", 1.0);
+    assert!(excess.abs() < 0.055, "{excess}");
+}
+
+#[test]
+fn an_optimal_lqr_gets_no_network() {
+    for (next, is_linear) in [("1.1*x + u", true), ("1.1*x + x^3 + u", false)] {
+        let design = scalar(100, &format!("[next]\nx = '{next}'"));
+        assert_eq!(train(&design, &Options::default(), &mut |_| {}).controller == design.linear(), is_linear);
     }
 }
 
@@ -63,14 +78,17 @@ fn threads_do_not_change_the_controller() {
     assert_eq!(one, three);
 }
 
-/// The gain at 0.3 of the controller for a plant with one state and one control.
-fn scalar_gain(horizon: usize, rest: &str) -> f64 {
+/// A plant with one state and one control.
+fn scalar(horizon: usize, rest: &str) -> Design {
     let text = format!(
         "dt = 1\nhorizon = {horizon}\ncost = 'x^2 + 0.1*u^2'\n[states]\nx = {{ start = [-1, 1] }}\n[controls]\nu = {{}}\n{rest}"
     );
-    let design =
-        Design::new(&costate_equations::ProblemFile::from_text("scalar.toml", &text).problem().unwrap()).unwrap();
-    -train(&design, &Options::default(), &mut |_| {}).controller.start().step(&[0.3], &[])[0] / 0.3
+    Design::new(&costate_equations::ProblemFile::from_text("scalar.toml", &text).problem().unwrap()).unwrap()
+}
+
+/// The gain of its controller at 0.3.
+fn scalar_gain(horizon: usize, rest: &str) -> f64 {
+    -train(&scalar(horizon, rest), &Options::default(), &mut |_| {}).controller.start().step(&[0.3], &[])[0] / 0.3
 }
 
 #[test]

@@ -15,9 +15,8 @@ use super::starts::Start;
 
 /// The price of limits starts at this share of its full size, while most runs still break them.
 const FIRST_STRICTNESS: f64 = 0.03;
-/// In a first lesson a scout goes out at this interval of updates, once this share of them has made a law to run.
+/// In a first lesson a scout goes out at this interval of updates.
 const SCOUT_INTERVAL: usize = 32;
-const SCOUTING_FROM: f64 = 0.15;
 
 pub(super) struct Attempt {
     pub plan: Plan,
@@ -88,12 +87,13 @@ impl Attempt {
                 blocks.iter_mut().for_each(|block| block.learn(agent, plan, weather));
             }
 
-            let imitation = shortcuts.as_mut().filter(|_| done >= SCOUTING_FROM).and_then(|(scout, imitation)| {
+            let force = plan.imitating(done);
+            let imitation = shortcuts.as_mut().filter(|_| force > 0.0).and_then(|(scout, imitation)| {
                 if update % SCOUT_INTERVAL == 0 {
                     scout.go_out(search, agent);
                     imitation.choose(&scout.records, &scout.costs);
                 }
-                imitation.gradient(&scout.records, agent, plan.imitation * blocks[0].mean_push * blocks.len() as f64)
+                imitation.gradient(&scout.records, agent, force * blocks[0].mean_push * blocks.len() as f64)
             });
             let pace = plan.pace(update, lesson.updates) * lesson.pace;
             let Agent { actor, critic, .. } = agent;

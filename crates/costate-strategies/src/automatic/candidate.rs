@@ -12,6 +12,9 @@ use super::search::{CHECKED_EFFORT, Observer, Search};
 const GOOD_ENOUGH: f64 = 1e-4;
 /// Updates that move no weight, and only measure what is left to gain.
 const LOOK: usize = 8;
+const PIONEERING_PAIRS: u64 = 2;
+/// Beyond any round of retries.
+const PIONEERING_ROUND: u64 = 100;
 
 /// Where a law came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,23 +58,39 @@ impl Candidate {
 impl Search<'_> {
     /// One law, without a check.
     pub fn unchecked(&self, style: Style, observe: Observer<'_>) -> Law {
-        self.train(self.attempt(style, 0, 0, None), observe).1
+        self.train(self.plan(style, 0), number(style, 0, 0), None, observe).1
     }
 
     /// Improves on the LQR of `from`, which may be a retuned one. `round` counts the earlier tries.
     pub fn regulate(&self, from: &Search<'_>, round: u64, observe: Observer<'_>) -> Candidate {
-        let (attempt, law) = from.train(from.attempt(Style::Regulate, round, 0, None), observe);
+        let (plan, number) = (from.plan(Style::Regulate, round), number(Style::Regulate, round, 0));
+        let (attempt, law) = from.train(plan, number, None, observe);
         self.checked(attempt, law, 0)
     }
 
     /// The better of two explorers, with the records of both. Which ways to rest one finds is partly luck.
+    ///
+    /// If records are `known`, the first is their apprentice, and the second finds its own way before it heeds them.
     pub fn explore(&self, round: u64, known: Option<&Records>, observe: Observer<'_>) -> Candidate {
         let [mut one, mut other] = side_by_side([0, 1], observe, |twin, observe| {
-            let (attempt, law) = self.train(self.attempt(Style::Explore, round, twin, known), observe);
+            let plan = self.plan(Style::Explore, round);
+            let plan = if known.is_some() && twin == 0 { plan.apprenticed() } else { plan };
+            let (attempt, law) = self.train(plan, number(Style::Explore, round, twin), known, observe);
             self.checked(attempt, law, 0)
         });
         one.attempt.share_records(&mut other.attempt);
         one.or(other)
+    }
+
+    /// Adds to `records` those of a few pioneers, each of which may come upon another way to rest.
+    pub fn pioneer(&self, records: &mut Records, observe: Observer<'_>) {
+        for pair in 0..PIONEERING_PAIRS {
+            let attempts = side_by_side([0, 1], observe, |twin, observe| {
+                let number = number(Style::Explore, PIONEERING_ROUND + pair, twin);
+                self.train(self.plan(Style::Explore, 0).pioneering(), number, None, observe).0
+            });
+            attempts.iter().filter_map(Attempt::scout).for_each(|scout| records.merge(&scout.records));
+        }
     }
 
     /// Goes on training, more gently, and often from where the check failed.
@@ -96,15 +115,14 @@ impl Search<'_> {
         self.checked(attempt, law, lessons + 1)
     }
 
-    /// New weights. `round` counts the earlier tries of this style, and `twin` tells apart those of a round.
-    fn attempt(&self, style: Style, round: u64, twin: u64, known: Option<&Records>) -> Attempt {
-        let plan = Plan::new(self.design, &self.pilot, style, self.options.effort, round);
-        Attempt::new(self, plan, (1 + twin + 2 * style as u64 + 4 * round) << 16, known)
+    fn plan(&self, style: Style, round: u64) -> Plan {
+        Plan::new(self.design, &self.pilot, style, self.options.effort, round)
     }
 
-    /// Gives an attempt its first lesson.
-    fn train(&self, mut attempt: Attempt, observe: Observer<'_>) -> (Attempt, Law) {
-        let (Plan { style, updates, .. }, effort) = (attempt.plan.clone(), self.options.effort);
+    /// Begins the attempt of this `number`, and gives it its first lesson.
+    fn train(&self, plan: Plan, number: u64, known: Option<&Records>, observe: Observer<'_>) -> (Attempt, Law) {
+        let (style, updates, effort) = (plan.style, plan.updates, self.options.effort);
+        let mut attempt = Attempt::new(self, plan, number << 16, known);
         let mut is_done_after = |length: usize, pace: f64| {
             let lesson = Lesson { updates: length, pace, number: 0, hard_starts: &[] };
             attempt.learn(self, lesson, |cost| observe(cost, updates)) < GOOD_ENOUGH / effort
@@ -131,12 +149,17 @@ impl Search<'_> {
     }
 }
 
-/// Makes two candidates at once, of which the first is observed.
-pub(super) fn side_by_side<T: Send>(
+/// Tells the attempts at a problem apart, for their random streams. `twin` is zero or one.
+fn number(style: Style, round: u64, twin: u64) -> u64 {
+    1 + twin + 2 * style as u64 + 4 * round
+}
+
+/// Makes two things at once, of which the first is observed.
+pub(super) fn side_by_side<T: Send, U: Send>(
     [one, other]: [T; 2],
     observe: Observer<'_>,
-    make: impl Fn(T, Observer<'_>) -> Candidate + Sync,
-) -> [Candidate; 2] {
+    make: impl Fn(T, Observer<'_>) -> U + Sync,
+) -> [U; 2] {
     let mut second = None;
     let first = rayon::in_place_scope(|scope| {
         scope.spawn(|_| second = Some(make(other, &mut |_, _| {})));

@@ -10,6 +10,9 @@ const QUICK_EFFORT: f64 = 0.04;
 /// Networks are as narrow as they get up to this many coordinates and references, and from it they widen.
 const SMALL: usize = 4;
 const WIDEST: f64 = 192.0;
+/// Shares of an attempt: from when its own law is worth a scout's time, and until when an apprenticeship lasts.
+const SCOUTING_FROM: f64 = 0.15;
+const APPRENTICED_UNTIL: f64 = 0.3;
 
 /// How an attempt goes about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +91,8 @@ pub(super) struct Plan {
     pub optimism: f64,
     /// The push toward a scout's records, in mean pushes; zero for no scout.
     pub imitation: f64,
+    /// What is added to that push at first, for records that are known before training.
+    pub apprenticeship: f64,
 }
 
 /// How the effort and the problem's size bear on the settings.
@@ -198,6 +203,7 @@ impl Plan {
             fence_price: 12.0 * pilot.cost,
             optimism: 1.0,
             imitation: 0.0,
+            apprenticeship: 0.0,
         }
     }
 
@@ -244,7 +250,7 @@ impl Plan {
         }
     }
 
-    /// An explorer for a later round: wider, calmer and three times as long, and more on the runs that matter most.
+    /// An explorer for a later round: wider, calmer and much longer, and more on the runs that matter most.
     fn enlarged(self, scaling: &Scaling, round: u64) -> Self {
         let widened = |network: NetworkPlan, steps: u64, calm: f64| NetworkPlan {
             width: (4 * (network.width * (3 + steps as usize)).div_ceil(12)).min(WIDEST as usize),
@@ -252,7 +258,7 @@ impl Plan {
             ..network
         };
         Self {
-            updates: scaling.updates(8400.0),
+            updates: scaling.updates(7500.0),
             imitation: 0.5 * self.imitation,
             actor: widened(self.actor, round, 0.7),
             critic: widened(self.critic, round - 1, 0.5),
@@ -262,6 +268,16 @@ impl Plan {
             costly: 0.3 * self.costly,
             ..self
         }
+    }
+
+    /// The same explorer, but brief and rash. Its law is often poor, and its records are often new.
+    pub fn pioneering(self) -> Self {
+        Self { updates: (2 * self.updates).div_ceil(3), optimism: 4.0, ..self }
+    }
+
+    /// The same explorer, which takes the ways of the known records before it can settle into its own.
+    pub fn apprenticed(self) -> Self {
+        Self { apprenticeship: 60.0, ..self }
     }
 
     /// The same plan with less to keep a few wild runs from ruling an update, for when those few are the point.
@@ -278,6 +294,12 @@ impl Plan {
     pub fn pace(&self, update: usize, updates: usize) -> f64 {
         let warm_up = (updates as f64 / 12.0).clamp(1.0, 15.0);
         ((update + 1) as f64 / warm_up).min(1.0) * (1.0 - update as f64 / updates as f64).powf(self.cooling)
+    }
+
+    /// The push toward the records, in mean pushes, when a share `done` of the attempt is over.
+    pub fn imitating(&self, done: f64) -> f64 {
+        let own = if done < SCOUTING_FROM { 0.0 } else { self.imitation };
+        own + self.apprenticeship * (1.0 - done / APPRENTICED_UNTIL).max(0.0)
     }
 
     /// The factor on the problem's discount, when a share `done` of the attempt is over.

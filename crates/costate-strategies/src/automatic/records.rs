@@ -47,3 +47,21 @@ impl Records {
         self.best.iter().zip(costs).map(|(record, cost)| ((cost - record.cost) / mean).max(0.0)).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn records(costs: [f64; 4], mark: f32) -> Records {
+        Records { starts: Vec::new(), best: costs.map(|cost| Record { cost, path: vec![mark] }).to_vec() }
+    }
+
+    #[test]
+    fn gaps_are_measured_from_the_better_of_merged_records() {
+        let mut own = records([1.0, 9.0, f64::INFINITY, 2.0], 0.0);
+        own.merge(&records([5.0, 3.0, f64::INFINITY, 2.0], 1.0));
+        assert_eq!(own.best.iter().map(|record| record.path[0]).collect::<Vec<_>>(), [0.0, 1.0, 0.0, 0.0]);
+        // The mean record is 2. The third start has no record, and the fourth no cost.
+        assert_eq!(own.gaps(&[2.0, 7.0, 50.0, f64::NAN]), [0.5, 2.0, 0.0, 0.0]);
+    }
+}

@@ -119,11 +119,14 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// If an explorer leads, but cheaper ways are known than those it takes, larger ones set out from its records.
+    /// If an explorer leads, but cheaper ways are known than those it takes, there may be cheaper ones still.
+    /// Pioneers look for them, and larger explorers learn from all the records.
     fn deepen(&self, standing: Standing, observe: Observer<'_>) -> Standing {
         match standing.latest.regret() {
             Some((regret, records)) if regret > REGRET && self.options.effort >= THOROUGH_EFFORT => {
-                let larger = self.explore(1, Some(records), observe);
+                let mut records = records.clone();
+                self.pioneer(&mut records, observe);
+                let larger = self.explore(1, Some(&records), observe);
                 Standing::new(standing.latest.or(larger), 2)
             }
             _ => standing,
