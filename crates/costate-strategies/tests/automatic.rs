@@ -1,5 +1,6 @@
 //! The automatic trainer against open-loop optima that IPOPT found.
 
+use costate_controllers::Controller;
 use costate_controllers::closed_loop::{ClosedLoop, Conditions, Start};
 use costate_controllers::design::Design;
 use costate_strategies::automatic::{Options, Trained, train};
@@ -18,6 +19,10 @@ fn trained(name: &str, effort: f64) -> (Design, Trained) {
 /// The cost above the best known, as a share of it.
 fn excess(name: &str, effort: f64) -> f64 {
     let (design, Trained { controller, .. }) = trained(name, effort);
+    excess_of(name, &design, &controller)
+}
+
+fn excess_of(name: &str, design: &Design, controller: &Controller) -> f64 {
     let known: Value =
         serde_json::from_str(&std::fs::read_to_string(data(&format!("{name}.optimum.json"))).unwrap()).unwrap();
     let [states, references]: [Vec<Vec<f64>>; 2] =
@@ -27,7 +32,7 @@ fn excess(name: &str, effort: f64) -> f64 {
         Start::new(design.problem(), state, reference, &design.rest(reference).control)
     };
     let starts: Vec<Start> = states.iter().zip(&references).map(start).collect();
-    let system = ClosedLoop::new(design.problem(), design.sampled(), &controller).unwrap();
+    let system = ClosedLoop::new(design.problem(), design.sampled(), controller).unwrap();
     let costs = system.costs(&starts, design.problem().horizon, &Conditions::default());
     costs.iter().sum::<f64>() / best.iter().sum::<f64>() - 1.0
 }
@@ -47,6 +52,22 @@ fn plants_that_must_first_move_away_are_found_out() {
     for (name, bound) in [("pendulum", 0.015), ("mountaincar", 0.04), ("junction", 0.05)] {
         let excess = excess(name, 1.0);
         assert!(excess.abs() < bound, "{name} is {excess} above the optimum");
+    }
+}
+
+#[test]
+fn a_little_noise_or_uncertainty_does_not_hide_the_other_wells() {
+    let plain = std::fs::read_to_string(data("junction.toml")).unwrap();
+    let design = |text: &str| {
+        Design::new(&costate_equations::ProblemFile::from_text("junction.toml", text).problem().unwrap()).unwrap()
+    };
+    let uncertain = plain.replace("damping = 0.15", "damping = { value = 0.15, range = [0.14, 0.16] }");
+    assert_ne!(uncertain, plain);
+    for text in [format!("{plain}[noise]\nvoltage = 0.005"), uncertain] {
+        let controller = train(&design(&text), &Options { seed: 1, effort: 0.5 }, &mut |_| {}).controller;
+        // A law that leaves runs in another well costs several times the optimum.
+        let excess = excess_of("junction", &design(&plain), &controller);
+        assert!(excess.abs() < 0.2, "{excess} for {text}");
     }
 }
 

@@ -8,7 +8,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::search::Search;
 use super::starts::Runs;
-use super::trial::{Ending, HELD, Trial};
+use super::trial::{Ending, Trial};
 
 /// Levels are tried over this many factors of ten, below that of a state one scale from rest in each coordinate.
 const DECADES: f64 = 4.0;
@@ -52,8 +52,8 @@ impl Basin {
 
         let radius = |run: usize| 10_f64.powf(-0.5 * DECADES * run as f64 / (BLOCKS * LANES) as f64);
         let ends = basin.try_out(search, radius, Ending::new(search.pilot.horizon / 2, 0.02));
-        let tolerated = if design.rests() { 0.3 } else { HELD };
-        let safe = ends.iter().rposition(|&distance| distance > tolerated).map_or(1.0, radius) * hand_over.sqrt();
+        let safe =
+            ends.iter().rposition(|&distance| distance > search.pilot.held).map_or(1.0, radius) * hand_over.sqrt();
         basin.squeeze /= safe;
         basin.stretch *= safe;
         basin.level *= safe * safe;
@@ -63,7 +63,7 @@ impl Basin {
     /// How far from rest the LQR leaves runs that start at the given radii.
     fn try_out(&self, search: &Search<'_>, radius: impl Fn(usize) -> f64, ending: Ending) -> Vec<f64> {
         let (mut trial, mut runs) =
-            (Trial::new(search.design, &self.law, search.step.clone()), Runs::new(search.design));
+            (Trial::new(search.design, &self.law, search.step.clone(), search.pilot.held), Runs::new(search.design));
         let (mut starts, mut rng) = (search.starts.clone(), random::stream(search.options.seed, 1));
         let run = |block: usize| {
             starts.draw(&mut runs, 0..LANES, 0.7, &mut rng);

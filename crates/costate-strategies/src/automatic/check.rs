@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Batch;
 use super::search::Search;
 use super::starts::{Runs, Start, Starts};
-use super::trial::{Ending, HELD, Trial};
+use super::trial::{Ending, Trial};
 
 /// Far from those of the attempts.
 const FIRST_STREAM: u64 = 1 << 32;
@@ -64,7 +64,8 @@ impl Check {
         // Finely sampled runs are long, so there are fewer.
         let share = search.options.effort.clamp(0.25, 4.0) / (search.pilot.stride as f64).sqrt();
         let blocks = ((BLOCKS * share) as usize).max(BATCH);
-        let examiner = Examiner { search, trial: Trial::new(search.design, law, search.step.clone()) };
+        let examiner =
+            Examiner { search, trial: Trial::new(search.design, law, search.step.clone(), search.pilot.held) };
         let drawn = |block: usize| {
             examiner.run(block, |starts, runs, rng| starts.draw(runs, 0..LANES, (block % 2) as f64, rng))
         };
@@ -125,7 +126,7 @@ impl Examiner<'_> {
             (true, 0) => (Ending::new(4 * horizon, ARRIVED), SETTLED),
             // These runs cost something for ever, so all must be equally long.
             (true, _) => (Ending::new(2 * horizon, 0.0), SETTLED),
-            (false, _) => (Ending::new(horizon, 0.0), HELD),
+            (false, _) => (Ending::new(horizon, 0.0), self.search.pilot.held),
         };
         let (mut starts, mut runs) = (self.search.starts.clone(), Runs::new(design));
         let mut rng = random::stream(self.search.options.seed, FIRST_STREAM + stream as u64);

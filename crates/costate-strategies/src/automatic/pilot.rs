@@ -6,7 +6,7 @@ use costate_critics::riccati;
 
 use super::Batch;
 use super::starts::{Runs, Starts};
-use super::trial::{Ending, HELD, Trial};
+use super::trial::{Ending, Trial};
 
 const BLOCKS: usize = 2;
 /// Steps of a window at which the critic is consulted, and over one and a half of which sizes are measured.
@@ -15,6 +15,8 @@ const WINDOW: usize = 16;
 const KEPT: usize = 256;
 /// A run this many scales from rest is no guide to sizes.
 const ASTRAY: f64 = 30.0;
+/// In scales from rest, the least and the most within which a run counts as held.
+const HELD: (f64, f64) = (0.3, 10.0);
 /// A share of lost runs.
 const MANY: f64 = 0.25;
 /// A horizon up to this is taken at its word.
@@ -26,6 +28,8 @@ const MOST_PACKS: usize = 250_000;
 pub(super) struct Pilot {
     /// The share of runs that the LQR does not bring near rest.
     pub lost: f64,
+    /// In scales: a run further from rest has not been caught. Noise, moving references and uncertainty widen it.
+    pub held: f64,
     /// The steps in which runs can be expected to settle.
     pub horizon: usize,
     /// Steps that count as one, where the plant is sampled much faster than it moves.
@@ -49,7 +53,11 @@ struct Record {
 impl Pilot {
     pub fn new(design: &Design, step: &Machine<Batch>, starts: &mut Starts, seed: u64) -> Self {
         let (layout, horizon) = (design.layout(), useful_horizon(design));
-        let record = Record::new(design, horizon, Trial::new(design, &design.linear_law(), step.clone()), starts, seed);
+        let mut trial = Trial::new(design, &design.linear_law(), step.clone(), HELD.0);
+        if !design.rests() || layout.uncertain > 0 {
+            trial.held = stirring(design, horizon, &mut trial, starts.clone(), seed);
+        }
+        let (held, record) = (trial.held, Record::new(design, horizon, trial, starts, seed));
         let (lost, cost) = (record.lost, record.width - 1);
 
         let costs = record.sizes(cost, horizon);
@@ -72,8 +80,21 @@ impl Pilot {
             Source::Command { control, .. } => commands[control],
         };
         let sizes = design.coordinates().iter().enumerate().map(size).collect();
-        Self { lost, horizon, stride, sizes, commands, cost: typical(cost, 0.7) }
+        Self { lost, held, horizon, stride, sizes, commands, cost: typical(cost, 0.7) }
     }
+}
+
+/// How far from rest a plant that does not stay there may be, judging by runs that begin there.
+fn stirring(design: &Design, horizon: usize, trial: &mut Trial, mut starts: Starts, seed: u64) -> f64 {
+    let (mut runs, mut rng, judge) = (Runs::new(design), random::stream(seed, 3), trial.judge.clone());
+    starts.draw(&mut runs, 0..LANES, 0.0, &mut rng);
+    let resting = runs.errors.iter_mut().zip(design.coordinates()).filter(|(_, coordinate)| !coordinate.free);
+    resting.for_each(|(error, _)| *error = Batch::splat(0.0));
+    let mut furthest = Batch::splat(0.0);
+    trial.run(&runs, Ending::new(horizon, 0.0), &mut rng, |_, inputs, _| {
+        furthest = furthest.max(judge.distance(inputs))
+    });
+    (2.0 * f64::from(furthest.0.into_iter().fold(0.0, f32::max))).clamp(HELD.0, HELD.1)
 }
 
 /// The problem's horizon, unless that is so generous that it says nothing about the plant.
@@ -96,7 +117,7 @@ impl Record {
         let (layout, judge, mut runs, mut rng) =
             (design.layout(), trial.judge.clone(), Runs::new(design), random::stream(seed, 0));
         let (width, every) = (layout.errors + layout.controls + 1, horizon.div_ceil(KEPT));
-        let (near, tolerated) = if design.rests() { (0.05, 0.15) } else { (0.0, HELD) };
+        let (near, tolerated) = if design.rests() { (0.05, 0.15) } else { (0.0, trial.held) };
         let blocks = [(); BLOCKS].map(|()| {
             starts.draw(&mut runs, 0..LANES, 0.0, &mut rng);
             let mut steps = Vec::with_capacity(width * (KEPT + 1));

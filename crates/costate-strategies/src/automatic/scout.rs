@@ -62,7 +62,7 @@ impl Scout {
 
     /// Runs the law from the next few blocks of starts, and tries openings from a few others.
     pub fn go_out(&mut self, search: &Search<'_>, agent: &Agent) {
-        let mut trial = Trial::new(search.design, &agent.law(search.design), search.step.clone());
+        let mut trial = Trial::new(search.design, &agent.law(search.design), search.step.clone(), search.pilot.held);
         self.visit(search, agent, &mut trial, VISITS);
         for _ in 0..VENTURES {
             let openings = std::array::from_fn(|_| Opening::random(search.pilot.horizon, &mut self.rng));
@@ -73,7 +73,7 @@ impl Scout {
 
     /// Runs the law from every start.
     pub fn survey(&mut self, search: &Search<'_>, agent: &Agent) {
-        let mut trial = Trial::new(search.design, &agent.law(search.design), search.step.clone());
+        let mut trial = Trial::new(search.design, &agent.law(search.design), search.step.clone(), search.pilot.held);
         self.visit(search, agent, &mut trial, BLOCKS);
     }
 
@@ -121,7 +121,7 @@ impl Scout {
 
         for (lane, record) in records.iter_mut().enumerate() {
             let (cost, distance) = (outcome.cost.lane(lane), outcome.distance.lane(lane));
-            if cost < record.cost && if design.rests() { distance == 0.0 } else { distance.is_finite() } {
+            if cost < record.cost && if design.rests() { distance == 0.0 } else { distance < pilot.held } {
                 *record = Record { cost, path: paths[..lengths[lane]].iter().map(|entry| entry.0[lane]).collect() };
             }
         }

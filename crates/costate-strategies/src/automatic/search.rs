@@ -122,7 +122,9 @@ impl<'a> Search<'a> {
     /// If an explorer leads, but cheaper ways are known than those it takes, there may be cheaper ones still.
     /// Pioneers look for them, and larger explorers learn from all the records.
     fn deepen(&self, standing: Standing, observe: Observer<'_>) -> Standing {
-        match standing.latest.regret() {
+        // Regret says little while many starts fail, or where records are partly the luck of the noise.
+        let telling = standing.check.failures <= BROKEN && self.design.layout().noises == 0;
+        match standing.latest.regret().filter(|_| telling) {
             Some((regret, records)) if regret > REGRET && self.options.effort >= THOROUGH_EFFORT => {
                 let mut records = records.clone();
                 self.pioneer(&mut records, observe);

@@ -11,10 +11,6 @@ use super::starts::Runs;
 const GLANCE: usize = 4;
 /// A run this many scales from rest is lost.
 const LOST: f64 = 1e3;
-/// A standstill this many scales from rest is not near it.
-const ELSEWHERE: f64 = 3.0;
-/// A plant that never comes to rest counts as held within this many scales.
-pub(super) const HELD: f64 = 10.0;
 
 /// When runs end.
 #[derive(Clone, Copy, Debug)]
@@ -73,13 +69,15 @@ pub(super) struct Trial {
     pub judge: Judge,
     /// If runs are to stand still near rest, not at it: the steps over which their drift is judged.
     standstill: Option<f64>,
+    /// A standstill this many scales from rest is somewhere else, as in another well.
+    pub held: f64,
     discount: f64,
     references_move: bool,
 }
 
 impl Trial {
     /// `law` maps the errors and the references to the commands asked for; `step` begins with the design's outputs.
-    pub fn new(design: &Design, law: &Tape, step: Machine<Batch>) -> Self {
+    pub fn new(design: &Design, law: &Tape, step: Machine<Batch>, held: f64) -> Self {
         let (layout, judge, discount) = (design.layout(), Judge::new(design), design.problem().discount);
         let standstill =
             (design.rests() && layout.uncertain > 0).then(|| design.problem().horizon.min(4000) as f64 / 4.0);
@@ -90,6 +88,7 @@ impl Trial {
             step,
             judge,
             standstill,
+            held,
             discount,
             references_move: design.problem().has_moving_references(),
         }
@@ -155,7 +154,7 @@ impl Trial {
             if glance {
                 let distances = self.judge.distance(inputs);
                 let distances =
-                    drift.map_or(distances, |drift| distances.if_less(Lanes::splat(ELSEWHERE), drift, distances));
+                    drift.map_or(distances, |drift| distances.if_less(Lanes::splat(self.held), drift, distances));
                 for lane in 0..LANES {
                     if running.lane(lane) > 0.0 {
                         let (now, before) = (distances.lane(lane), outcome.distance.lane(lane));
