@@ -1,10 +1,13 @@
-//! Project tasks: reproducing the papers, gradient checks and benchmarks.
+//! Project tasks: reproducing the papers, gradient checks, benchmarks and checks of quality.
 
 mod bench;
 mod dhp;
 mod embedded;
 mod figure;
 mod fpd;
+mod proofs;
+mod quality;
+mod trust;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -31,14 +34,20 @@ enum Task {
     },
     /// Times the features.
     Bench {
-        /// Both, if left out.
+        /// All, if left out.
         part: Option<Part>,
         /// A folder with `baseline_polecart.c` and `baseline_narendra.c`, to time beside the on-line learners.
         #[arg(long)]
         baselines: Option<PathBuf>,
     },
-    /// Runs exported controllers on an emulated Cortex-M4F.
+    /// Runs exported controllers on an emulated Cortex-M4F, Cortex-M0 and ATmega328P.
     Embedded,
+    /// Trains the small examples from many seeds, and tells how much of each is proved.
+    Proofs(proofs::Arguments),
+    /// Solves the examples from many seeds, and fails if they pass less often or cost more than in the baseline.
+    Quality(quality::Arguments),
+    /// Trains generated problems, and fails if a separate simulation or the clipped LQR shows a verdict to be wrong.
+    Trust(trust::Arguments),
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -51,6 +60,8 @@ enum Paper {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    /// The command on models that are slow to train.
+    Heavy,
     /// Training, the verdict, fitting and exported code, on all cores.
     Tool,
     /// The on-line learners of Lendaris and Shannon, on one thread.
@@ -79,11 +90,16 @@ fn main() -> Result<()> {
         }
         Task::Gradcheck { cases } => gradcheck(cases),
         Task::Bench { part, baselines } => {
-            if part != Some(Part::Learners) {
-                bench::run()?;
-            }
-            if part == Some(Part::Tool) { Ok(()) } else { dhp::bench(baselines.as_deref()) }
+            let parts = part.as_ref().map_or(Part::value_variants(), std::slice::from_ref);
+            parts.iter().try_for_each(|part| match part {
+                Part::Heavy => bench::heavy(),
+                Part::Tool => bench::run(),
+                Part::Learners => dhp::bench(baselines.as_deref()),
+            })
         }
         Task::Embedded => embedded::run(),
+        Task::Proofs(arguments) => proofs::run(&arguments),
+        Task::Quality(arguments) => quality::run(&arguments),
+        Task::Trust(arguments) => trust::run(&arguments),
     }
 }

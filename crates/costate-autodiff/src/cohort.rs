@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::Executable;
 use crate::number::operators;
 use crate::{LANES, Lanes, Machine, Number, Pack, Simd, Weight, Wide, vectorised};
 
@@ -50,6 +51,9 @@ impl<const N: usize> Pack for Cohort<N> {
     fn set_lane(&mut self, lane: usize, value: f64) {
         self.0[lane / LANES].set_lane(lane % LANES, value);
     }
+}
+
+impl<const N: usize> Executable for Cohort<N> {
     #[inline(never)]
     fn execute(machine: &mut Machine<Self>) {
         vectorised!(simd => machine.interpret(simd));

@@ -29,11 +29,11 @@ mod tape;
 
 pub use cohort::Cohort;
 pub use dual::Dual;
-pub use network::{Activation, Architecture, Frames, Layer, LayerSpan, Network, Weight};
+pub use network::{Activation, Architecture, Frames, Layer, LayerSpan, Network};
 pub use number::{Number, SQUASH_DENOMINATOR, SQUASH_LIMIT, SQUASH_NUMERATOR};
 pub use optimiser::Soap;
-pub use simd::{LANES, Lanes, Pack, Real, Simd, Wide};
-pub use tape::{Binary, Graph, Literal, Machine, MalformedTape, Node, NodeId, Tape, Unary, Var};
+pub use simd::{LANES, Lanes, Pack, Real, Simd, Weight, Wide};
+pub use tape::{Binary, Executable, Graph, Literal, Machine, MalformedTape, Node, NodeId, Tape, Unary, Var};
 
 #[doc(hidden)]
 pub use fearless_simd as __fearless_simd;

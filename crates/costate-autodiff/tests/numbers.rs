@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use costate_autodiff::random::{normal, stream, uniform};
-use costate_autodiff::{Architecture, Lanes, Machine, Network, Number, Pack, Soap, Tape, Var};
+use costate_autodiff::{Architecture, Executable, Lanes, Machine, Network, Number, Pack, Soap, Tape, Var};
 
 type Traced = for<'g> fn(Var<'g>) -> Var<'g>;
 type Case = (&'static str, Traced, fn(f64) -> f64, f64);
@@ -20,7 +20,7 @@ const FUNCTIONS: [Case; 8] = [
     ("power", |x| x.powf(x.constant(1.25)), |x| x.powf(1.25), 4.0),
 ];
 
-fn check_functions<P: Pack>(epsilon: f64) {
+fn check_functions<P: Executable>(epsilon: f64) {
     let mut rng = stream(0, 0);
     for (name, traced, oracle, reach) in FUNCTIONS {
         let mut machine = Machine::<P>::new(&Tape::trace(1, |_, x| vec![traced(x[0])]));

@@ -1,8 +1,12 @@
 //! A finished controller: a program that the verdict, the saved file and every export share.
 
-use costate_autodiff::{Lanes, Machine, Pack, Tape};
+use costate_autodiff::{Machine, Tape};
+use costate_fixed::{Fixed, FixedMachine};
 use costate_plants::{Interval, Problem};
 use serde::{Deserialize, Serialize};
+
+use crate::Actuation;
+use crate::stepper::Stepper;
 
 /// A named input or output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,12 +64,13 @@ pub struct Controller {
     pub step: Tape,
     /// If it is randomised, its density. The step then gives the likeliest component's mean.
     pub randomised: Option<Randomised>,
+    /// From the measurements to the references that the [guard](crate::guard) holds if a run begins with bad ones.
+    pub standby: Option<Tape>,
+    /// Its dead bands, which the guard adds to the step's commands, and its way to track.
+    pub actuation: Actuation,
+    /// Its integer form, if it has one. That is then what runs and what is exported, and `step` only gives derivatives.
+    pub fixed: Option<Fixed>,
 }
-
-/// A controller whose tapes do not fit its ports.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the controller's program does not fit its inputs and outputs")]
-pub struct MalformedController;
 
 impl Controller {
     /// The controller that sees a problem's states, and is not randomised.
@@ -79,63 +84,20 @@ impl Controller {
             memory,
             step,
             randomised: None,
+            standby: None,
+            fixed: None,
+            actuation: Actuation {
+                dead_bands: problem.controls.iter().map(|control| control.dead_band).collect(),
+                tracking: None,
+            },
         }
     }
 
-    /// Checks that the tapes fit the ports, as they must after reading a file.
-    pub fn validate(&self) -> Result<(), MalformedController> {
-        let (controls, memory) = (self.controls.len(), self.memory.len());
-        let inputs = self.measurements.len() + self.references.len() + memory;
-        let fits = |tape: &Tape, inputs, outputs| tape.inputs() == inputs && Some(tape.outputs().len()) == outputs;
-        let density_fits = |Randomised { components, density, sample }: &Randomised| {
-            *components > 0
-                && fits(density, inputs, components.checked_mul(1 + controls + controls * controls))
-                && fits(sample, inputs + controls + 1, Some(controls + memory))
-        };
-        let sound = controls > 0
-            && !self.measurements.is_empty()
-            && fits(&self.step, inputs, Some(controls + memory))
-            && self.randomised.as_ref().is_none_or(density_fits);
-        if sound { Ok(()) } else { Err(MalformedController) }
-    }
-
-    /// Sixteen copies of it as shipped, one in each lane.
-    pub fn start(&self) -> Running {
-        Running {
-            machine: Machine::new(&self.step),
-            memory: vec![Lanes::default(); self.memory.len()],
-            learnt: self.memory.iter().map(|cell| cell.learnt).collect(),
-        }
-    }
-}
-
-/// A controller at work, in single precision like its exports, with a memory for each of sixteen lanes.
-#[derive(Clone, Debug)]
-pub struct Running {
-    machine: Machine<Lanes<f32>>,
-    /// The memory, cell by cell. It may be read, stored and put back.
-    pub memory: Vec<Lanes<f32>>,
-    learnt: Vec<bool>,
-}
-
-impl Running {
-    /// The commands for one sample. All lanes take the same step.
-    pub fn step(&mut self, measurement: &[f64], reference: &[f64]) -> Vec<f64> {
-        let spread = |values: &[f64]| values.iter().map(|&value| Lanes::splat(value)).collect::<Vec<_>>();
-        self.step_lanes(&spread(measurement), &spread(reference)).iter().map(|command| command.lane(0)).collect()
-    }
-
-    /// The commands for one sample in each lane.
-    pub fn step_lanes(&mut self, measurement: &[Lanes<f32>], reference: &[Lanes<f32>]) -> &[Lanes<f32>] {
-        let outputs = self.machine.run(&[measurement, reference, &self.memory]);
-        let (commands, memory) = outputs.split_at(outputs.len() - self.memory.len());
-        self.memory.copy_from_slice(memory);
-        commands
-    }
-
-    /// Begins a new run: forgets the recent past, and keeps what was learnt.
-    pub fn restart(&mut self) {
-        let recent = self.memory.iter_mut().zip(&self.learnt).filter(|(_, learnt)| !**learnt);
-        recent.for_each(|(cell, _)| *cell = Lanes::default());
+    /// The step, and the sampler if there is one, for a caller that keeps the memory itself. They have no guard.
+    pub fn steppers(&self) -> (Stepper, Option<Stepper>) {
+        let references = self.measurements.len()..self.measurements.len() + self.references.len();
+        let single = |tape| Stepper::Single(Machine::holding(tape, references.clone()));
+        let fixed = self.fixed.as_ref().map(|fixed| Stepper::Fixed(FixedMachine::new(fixed, self.memory.len())));
+        (fixed.unwrap_or_else(|| single(&self.step)), self.randomised.as_ref().map(|it| single(&it.sample)))
     }
 }

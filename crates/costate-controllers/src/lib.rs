@@ -1,7 +1,7 @@
 //! What to do: neural and linear control laws, their limits and their memory.
 //!
 //! A [`design::Design`] finds a problem's rest points and its LQR, and makes a [`Controller`] of any law.
-//! [`observer`] adds estimators to one, [`closed_loop`] runs one on a plant, and [`actor`] holds the networks that
+//! [`task`] does the same for a plant that is not brought to rest. [`observer`] adds estimators to one, [`closed_loop`] runs one on a plant, and [`actor`] holds the networks that
 //! learn one step at a time.
 //!
 //! ```
@@ -33,10 +33,18 @@
 //! ```
 
 pub mod actor;
+mod actuation;
 pub mod closed_loop;
 mod controller;
 pub mod design;
+pub mod guard;
 pub mod observer;
+mod running;
+mod stepper;
 mod subspace;
+pub mod task;
 
-pub use controller::{Cell, Controller, MalformedController, Port, Randomised, Running};
+pub use actuation::{Actuation, Tracking};
+pub use controller::{Cell, Controller, Port, Randomised};
+pub use running::{MalformedController, Running};
+pub use stepper::Stepper;

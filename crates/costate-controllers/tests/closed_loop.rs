@@ -42,6 +42,9 @@ fn controller(input: &str) -> Controller {
         memory: vec![Cell::new("last")],
         step: Tape::trace(3, |_, z| vec![(z[1] - z[0]) * 0.3 + z[2] * 0.1, z[0]]),
         randomised: None,
+        standby: None,
+        fixed: None,
+        actuation: Default::default(),
     }
 }
 
@@ -58,7 +61,7 @@ fn by_hand(delay: usize, gain: f64) -> f64 {
         let command = 0.3 * (r - y) + 0.1 * last;
         let change = command - commands[step + delay];
         commands.push(command);
-        acted = 0.2 + gain * (commands[step + 1] - 0.2);
+        acted = gain * commands[step + 1];
         total += 0.95_f64.powi(step as i32) * ((x - r).square() + acted.square() + 3.0 * change.square());
         (x, r, last) = (0.7 * x + acted, 0.9 * r, y);
     }
@@ -70,7 +73,7 @@ fn delays_sensors_gain_and_discount_match_a_loop_by_hand() {
     for (delay, extra_delay, gain) in [(0, 0, 1.0), (3, 0, 1.0), (1, 2, 1.5)] {
         let mut problem = lag(delay);
         let value = problem.shape().trace(|_, at| vec![at.state[0] + at.control[0] * 0.5]);
-        (problem.discount, problem.measurements) = (0.95, vec![Measurement { name: "y".into(), value, noise: 0.0 }]);
+        (problem.discount, problem.measurements) = (0.95, vec![Measurement::new("y", value, 0.0)]);
         let sampled = Sampled::new(&problem).unwrap();
         let system = ClosedLoop::new(&problem, &sampled, &controller("y")).unwrap();
         let cost = system.costs(&[start(1.0)], 20, &Conditions { extra_delay, gain, ..Conditions::default() })[0];
@@ -102,8 +105,7 @@ fn noise_has_its_stated_size_at_any_thread_count_and_pairs_share_it() {
     let spread = (noisy.iter().map(|x| x * x).sum::<f64>() / 4001.0).sqrt();
     assert!((spread - 0.5).abs() < 0.02, "{spread}: the standard error is 0.006");
     assert!(ends(1, Noise::Off).iter().all(|x| x.abs() < 1e-6));
-    let paired = ends(1, Noise::Paired);
-    assert!(paired[0] == paired[1] && paired[1] != paired[2]);
+    assert!(ends(1, Noise::Faint).iter().zip(&noisy).all(|(faint, full)| (faint - 0.01 * full).abs() < 1e-6));
 }
 
 #[test]

@@ -59,6 +59,23 @@ fn rates_and_limits_hold_whatever_is_measured() {
 }
 
 #[test]
+fn the_filter_takes_a_parameter_at_its_worst_through_the_commands_in_flight() {
+    let found = design(
+        "cost = '100*x^2 + v^2 + u^2'; parameters.push = { value = 1, range = [0.6, 1.4] }; \
+         states.x.start = [-50, 50]; states.v = { start = [-0.1, 0.1], limits = [-1, 1] }; \
+         controls.u = { limits = [-0.1, 0.1], delay = 3 }; next.x = 'x + v'; next.v = 'v + push*u'",
+    );
+    let (mut controller, mut sent) = (found.unwrap().linear().start(), vec![0.0; 3]);
+    let (mut x, mut v, mut fastest) = (-50.0, 0.0, 0.0_f64);
+    for step in 0..30 {
+        sent.push(controller.step(&[x, v], &[])[0]);
+        (x, v) = (x + v, v + 1.4 * sent[step]);
+        fastest = fastest.max(v);
+    }
+    assert!((0.97..=1.0).contains(&fastest), "{fastest}");
+}
+
+#[test]
 fn the_filter_keeps_a_curved_limit() {
     let limit = "[define]; heat = 'u^3 + u + x'; [limits]; heat = [-1.5, 1.5]";
     let found = scalar("100*x^2 + u^2", "x + 0.1*u", "limits = [-3, 3]", limit).unwrap();
@@ -80,6 +97,27 @@ fn rest_points_follow_curves_and_kinks() {
 }
 
 #[test]
+fn rest_commands_are_exact_for_many_references() {
+    let each = |line: &str| ["a", "b", "c", "d"].map(|name| line.replace('#', name)).join("; ");
+    let [states, controls, references, next] = [
+        "# = { start = [-1, 1] }",
+        "u# = { limits = [-9, 9] }",
+        "r# = { range = [-2, 2] }",
+        "# = '# + 0.1*(u# - sin(a + b*c/2 - d + #))/(2 + cos(a - #))'",
+    ]
+    .map(each);
+    for effort in ["change(u#)^2", "(u# - sin(a + b*c/2 - d + #))^2"] {
+        let cost = each(&format!("(# - r#)^2 + {effort}")).replace("; ", " + ");
+        let text = format!("cost = '{cost}'; [states]; {states}; [controls]; {controls}; [references]; {references}");
+        let (found, at) = (design(&format!("{text}; [next]; {next}")).unwrap(), [1.7, -1.9, 0.8, 0.3]);
+        for (command, own) in found.mapped_rest(0.0, &at).1.into_iter().zip(at) {
+            let exact = (at[0] + at[1] * at[2] / 2.0 - at[3] + own).sin();
+            assert!((command - exact).abs() < 1e-5, "{effort}: {command} for {exact}");
+        }
+    }
+}
+
+#[test]
 fn a_ramp_is_tracked_without_lag() {
     // The cost spares the command that keeps pace, so that is what the optimum gives on the ramp.
     let text = "cost = '(x - r)^2 + (u - pace)^2'; [states]; x = { start = [-1, 1] }; [controls]; u = {}; [references]; \
@@ -88,10 +126,12 @@ fn a_ramp_is_tracked_without_lag() {
 }
 
 #[test]
-fn a_state_that_the_cost_ignores_comes_to_the_middle() {
+fn a_state_that_the_cost_ignores_is_steered_only_if_it_has_a_tolerance() {
     let text = "cost = 'v^2 + u^2'; [states]; x = { start = [2, 4] }; v = { start = [-1, 1] }; [controls]; u = {}; \
         [next]; x = 'x + v'; v = 'v + u'";
-    let found = design(text).unwrap();
+    let unsteered = design(text).unwrap();
+    assert!((command(&unsteered, &[4.0, 1.0], &[]) + GOLDEN).abs() < 1e-6 && unsteered.notes()[0].contains("`x`"));
+    let found = design(&text.replace("[2, 4]", "[2, 4], tolerance = 0.01")).unwrap();
     assert!((found.rest(&[]).state[0] - 3.0).abs() < 1e-3 && found.notes()[0].contains("tie"));
     assert!(command(&found, &[4.0, 0.0], &[]) < 0.0);
     let free = design(&text.replace("[2, 4]", "[2, 4], free = true")).unwrap();

@@ -2,7 +2,7 @@
 //!
 //! A [`Critic`] assesses one [`Step`](model::Step) of a plant at a time. It knows the plant through a [`model`], and the
 //! controller through [`Law`]. Everything is generic over the pack: `f64` is one learner, and `Lanes` are sixteen with a
-//! set of weights each.
+//! set of weights each. The automatic trainer's two critics learn from many steps at once, and are in [`window`].
 //!
 //! ```
 //! use costate_autodiff::random;
@@ -49,9 +49,12 @@ mod kind;
 pub mod model;
 mod network;
 pub mod riccati;
+mod settings;
 pub mod target;
+pub mod window;
 
 pub use critic::{Assessment, Critic, Law};
 pub use error::SetupError;
-pub use kind::{CriticSettings, Kind};
+pub use kind::Kind;
 pub use network::{Input, NetworkSettings, OnlineNetwork, Source, When};
+pub use settings::CriticSettings;

@@ -152,6 +152,11 @@ pub fn lyapunov(a: &Matrix, mut q: Matrix) -> Option<Matrix> {
 
 /// The largest magnitude of an eigenvalue, from the growth of the matrix's powers. NaN gives NaN.
 pub fn spectral_radius(a: &Matrix) -> f64 {
+    spectral_radius_unless_below(a, 0.0)
+}
+
+/// The same; or, much sooner, an upper bound on it that is below `harmless`.
+pub fn spectral_radius_unless_below(a: &Matrix, harmless: f64) -> f64 {
     let (mut power, mut logarithm) = (a.clone(), 0.0);
     for doubling in 0..DOUBLINGS as i32 {
         let size = power.norm();
@@ -159,6 +164,9 @@ pub fn spectral_radius(a: &Matrix) -> f64 {
             return 0.0;
         }
         logarithm += size.ln() * 0.5_f64.powi(doubling);
+        if logarithm.exp() < harmless {
+            break;
+        }
         power /= size;
         power = &power * &power;
     }
@@ -167,7 +175,8 @@ pub fn spectral_radius(a: &Matrix) -> f64 {
 
 /// Whether `x′ = A x` comes to rest from everywhere.
 fn is_stable(a: &Matrix) -> bool {
-    spectral_radius(a) < 1.0 - 1e-11
+    const NEUTRAL: f64 = 1.0 - 1e-11;
+    spectral_radius_unless_below(a, NEUTRAL) < NEUTRAL
 }
 
 fn symmetric(matrix: Matrix) -> Matrix {

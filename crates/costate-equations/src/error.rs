@@ -76,8 +76,20 @@ impl Fault {
 
     /// Adds the likeliest of the `known` words in place of `word`, or else the first few of them.
     pub fn suggest<'a>(self, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let known: Vec<_> = known.into_iter().collect();
+        self.suggest_among(word, known.iter().copied(), known.iter().copied())
+    }
+
+    /// Like [`Fault::suggest`], but only one of the `likely` words can have been meant.
+    pub fn suggest_among<'a>(
+        self,
+        word: &str,
+        likely: impl IntoIterator<Item = &'a str>,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
         const LONGEST: usize = 100;
-        const LISTED: usize = 24;
+        const LISTED: usize = 32;
+        let likely: Vec<_> = likely.into_iter().filter(|other| other.len() <= LONGEST).collect();
         let known: Vec<_> = known.into_iter().filter(|other| other.len() <= LONGEST).collect();
         let word: String = word.to_lowercase().chars().take(LONGEST).collect();
         let likeness = |other: &str| {
@@ -85,13 +97,13 @@ impl Fault {
             let shortened = word.len().min(other.len()) >= 3 && (other.starts_with(&word) || word.starts_with(&other));
             strsim::normalized_damerau_levenshtein(&word, &other).max(if shortened { 0.6 } else { 0.0 })
         };
-        match known.iter().rev().map(|other| (likeness(other), other)).max_by(|a, b| a.0.total_cmp(&b.0)) {
+        match likely.iter().rev().map(|other| (likeness(other), other)).max_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((likeness, other)) if likeness >= 0.5 => self.help(format!("did you mean `{other}`?")),
-            Some(_) => {
+            _ if known.is_empty() => self,
+            _ => {
                 let more = if known.len() > LISTED { ", ..." } else { "" };
                 self.help(format!("the choices are `{}`{more}", known[..known.len().min(LISTED)].join("`, `")))
             }
-            None => self,
         }
     }
 

@@ -4,21 +4,15 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use costate_autodiff::Tape;
 use costate_plants::Problem;
-use costate_plants::learned::FittedPlant;
 use toml::de::DeTable;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::item::Section;
-use crate::reader::{self, Purpose};
 
 /// The largest problem file, and the most in the files of its tables together.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
-
-/// Reads a problem that has its own equations, with some parameters overridden.
-pub fn read(path: impl AsRef<Path>, overrides: &[(String, f64)]) -> Result<Problem, Error> {
-    ProblemFile::open(path)?.set_all(overrides).problem()
-}
 
 /// The text of a problem, with overrides of its parameters.
 #[derive(Clone, Debug)]
@@ -36,6 +30,8 @@ pub struct Equations {
     pub problem: Problem,
     /// For each of the problem's parameters, the bytes of [`ProblemFile::text`] that give its value.
     pub spans: Vec<Range<usize>>,
+    /// From the problem's signals to each control's delay in steps, which may follow from parameters.
+    pub delays: Tape,
 }
 
 impl ProblemFile {
@@ -92,29 +88,12 @@ impl ProblemFile {
         })
     }
 
-    /// The validated problem of a file that has its own equations.
-    pub fn problem(&self) -> Result<Problem, Error> {
-        self.parse(|top| Ok(reader::read(self, top, Purpose::Design)?.problem))
-    }
-
-    /// The validated problem of a file that names a fitted model.
-    ///
-    /// The file lists the model's outputs as its states, and each of its inputs as a control or as a reference.
-    pub fn problem_on(&self, model: &FittedPlant) -> Result<Problem, Error> {
-        self.parse(|top| Ok(reader::read(self, top, Purpose::DesignOn(model))?.problem))
-    }
-
-    /// The plant of a file that need give no cost, horizon or ranges, nor `dt`, which is then `default_dt`.
-    pub fn equations(&self, default_dt: f64) -> Result<Equations, Error> {
-        self.parse(|top| reader::read(self, top, Purpose::Estimate { default_dt }))
-    }
-
     /// Where a file that it names is sought.
     pub fn beside(&self, relative: &str) -> PathBuf {
         self.path.parent().unwrap_or(Path::new("")).join(relative)
     }
 
-    fn parse<T>(&self, then: impl FnOnce(Section<'_>) -> Result<T>) -> Result<T, Error> {
+    pub(crate) fn parse<T>(&self, then: impl FnOnce(Section<'_>) -> Result<T>) -> Result<T, Error> {
         let malformed = |error: toml::de::Error| {
             let fault = ErrorKind::Syntax.at(error.span(), error.message());
             let line = error.span().and_then(|span| self.text.get(..span.end)?.lines().next_back());

@@ -85,6 +85,17 @@ impl<'a> Item<'a> {
             || inner.iter().any(|item| item.mentions(name))
     }
 
+    /// Whether its text has its own key as a name, and not as that of a function.
+    pub fn uses_its_key(self) -> bool {
+        let (text, is_letter) = (self.as_text().unwrap_or_default(), |it: char| it.is_alphanumeric() || it == '_');
+        let is_name = self.key.chars().all(is_letter) && !self.key.starts_with(|it: char| it.is_ascii_digit());
+        text.match_indices(self.key).any(|(at, _)| {
+            let after = &text[at + self.key.len()..];
+            let is_part = text[..at].ends_with(|it| is_letter(it) || it == '.') || after.starts_with(is_letter);
+            is_name && !is_part && !after.trim_start().starts_with('(')
+        })
+    }
+
     /// Where a part of its text stands in the file.
     pub fn span_of(self, part: Range<usize>) -> Range<usize> {
         let (span, text) = (self.span(), self.as_text().unwrap_or_default());

@@ -21,15 +21,19 @@
 //! # Ok::<(), costate_equations::Error>(())
 //! ```
 
+mod builder;
 mod error;
 mod expression;
 mod file;
 mod item;
+mod problems;
 mod reader;
 mod table;
 
+pub use builder::{Builder, Value};
 pub use error::{Error, ErrorKind, Location};
 pub use expression::MAX_NESTING;
-pub use file::{Equations, MAX_FILE_BYTES, ProblemFile, read};
+pub use file::{Equations, MAX_FILE_BYTES, ProblemFile};
 pub use item::MAX_ENTRIES;
+pub use problems::read;
 pub use table::MAX_TABLE_VALUES;

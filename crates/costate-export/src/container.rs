@@ -20,7 +20,7 @@ pub struct Container {
     pub holds: &'static str,
     /// Its first bytes.
     pub magic: [u8; 8],
-    /// The version of the value's layout, from 1.
+    /// The version of the layout that is written, from 1.
     pub version: u32,
 }
 
@@ -32,7 +32,7 @@ pub enum Fault {
     #[error("it is another kind of file")]
     Foreign,
     /// They are intact, in a layout that this release does not know.
-    #[error("it has format version {found}, and this release reads version {known}; install a newer costate")]
+    #[error("it has format version {found}, and this release reads up to version {known}; install a newer costate")]
     Version {
         /// The file's version.
         found: u32,
@@ -62,6 +62,22 @@ fn encoding() -> impl Config {
     config::standard().with_little_endian().with_fixed_int_encoding().with_limit::<MAX_FILE_BYTES>()
 }
 
+/// The value in an intact file, not yet decoded.
+#[derive(Clone, Copy, Debug)]
+pub struct Payload<'a> {
+    /// The version of its layout, which is not newer than its container's.
+    pub version: u32,
+    bytes: &'a [u8],
+}
+
+impl Payload<'_> {
+    /// The value, if it is a `T` and nothing more.
+    pub fn decode<T: DeserializeOwned>(self) -> Option<T> {
+        let (value, used) = bincode::serde::decode_from_slice(self.bytes, encoding()).ok()?;
+        (used == self.bytes.len()).then_some(value)
+    }
+}
+
 impl Container {
     /// The file that holds `value`.
     ///
@@ -74,8 +90,8 @@ impl Container {
         bytes
     }
 
-    /// The value in a file.
-    fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, Fault> {
+    /// What is inside a file's frame.
+    fn open<'a>(&self, bytes: &'a [u8]) -> Result<Payload<'a>, Fault> {
         if !bytes.starts_with(&self.magic) {
             return Err(if self.magic.starts_with(bytes) { Fault::Damaged } else { Fault::Foreign });
         }
@@ -86,13 +102,10 @@ impl Container {
         let framed = intact.and_then(|(body, _)| body.strip_prefix(&self.magic)?.split_first_chunk());
         let (version, payload) = framed.ok_or(Fault::Damaged)?;
         let found = u32::from_le_bytes(*version);
-        if found != self.version {
+        if found > self.version {
             return Err(Fault::Version { found, known: self.version });
         }
-        match bincode::serde::decode_from_slice(payload, encoding()) {
-            Ok((value, used)) if used == payload.len() => Ok(value),
-            _ => Err(Fault::Damaged),
-        }
+        Ok(Payload { version: found, bytes: payload })
     }
 
     /// Writes `value` to `path`, whole or not at all.
@@ -106,11 +119,18 @@ impl Container {
 
     /// Reads the value at `path`. Unless it `is_sound`, the file counts as damaged.
     pub fn load<T: DeserializeOwned>(&self, path: &Path, is_sound: impl FnOnce(&T) -> bool) -> Result<T, LoadError> {
+        self.load_any(path, |payload| {
+            payload.decode().filter(|value| payload.version == self.version && is_sound(value))
+        })
+    }
+
+    /// Reads a file of this or any earlier version. If `read` gives nothing, the file counts as damaged.
+    pub fn load_any<T>(&self, path: &Path, read: impl FnOnce(Payload<'_>) -> Option<T>) -> Result<T, LoadError> {
         let mut bytes = Vec::new();
         fs::File::open(path)
             .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
             .map_err(|cause| LoadError::Unreadable { path: path.to_owned(), cause })?;
-        let value = self.decode(&bytes).and_then(|value| is_sound(&value).then_some(value).ok_or(Fault::Damaged));
+        let value = self.open(&bytes).and_then(|payload| read(payload).ok_or(Fault::Damaged));
         value.map_err(|fault| LoadError::Unusable { path: path.to_owned(), holds: self.holds, fault })
     }
 }

@@ -3,10 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use costate_controllers::MalformedController;
-
 use crate::description::Description;
-use crate::{File, Saved, c, names, onnx, rust};
+use crate::{ExportError, File, Origin, Saved, Traced, arduino, c, fmu, names, onnx, rust};
 
 /// What a controller is printed as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,11 +15,15 @@ pub enum Format {
     Onnx,
     /// `NAME.rs`, which needs only `core`, and `NAME_test.rs`.
     Rust,
+    /// The C as an Arduino library: `library.properties`, `src` and `examples`.
+    Arduino,
+    /// `NAME.fmu`: a co-simulation FMU of FMI 2.0, with the C as its sources.
+    Fmu,
 }
 
 impl Format {
     /// Every format.
-    pub const ALL: [Self; 3] = [Self::C, Self::Onnx, Self::Rust];
+    pub const ALL: [Self; 5] = [Self::C, Self::Onnx, Self::Rust, Self::Arduino, Self::Fmu];
 }
 
 impl fmt::Display for Format {
@@ -30,6 +32,8 @@ impl fmt::Display for Format {
             Self::C => "c",
             Self::Onnx => "onnx",
             Self::Rust => "rust",
+            Self::Arduino => "arduino",
+            Self::Fmu => "fmu",
         })
     }
 }
@@ -58,34 +62,36 @@ impl Default for Options {
     }
 }
 
-/// Why a controller was not exported.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the messages are the documentation")]
-pub enum ExportError {
-    #[error("this controller failed its verdict; train it again, or export it all the same with `--unchecked`")]
-    FailedVerdict,
-    #[error("the name {0:?} cannot begin a C function's name; use up to 50 of A-Z, a-z, 0-9 and `_`, a letter first")]
-    UnusableName(String),
-    #[error("the name {0:?} would hide the C library's header of that name; choose another")]
-    ReservedName(String),
-    #[error("there is no format {0:?}; choose c, onnx or rust")]
-    UnknownFormat(String),
-    #[error(transparent)]
-    Malformed(#[from] MalformedController),
+/// The controller's files in a format, with any test vectors last. Write them with [`write_all`](crate::write_all).
+pub fn export(saved: &Saved, format: Format, options: &Options) -> Result<Vec<File>, ExportError> {
+    print(saved, None, format, options)
 }
 
-/// The controller's files in a format, with its test vectors last. Write them with [`write_all`](crate::write_all).
-pub fn export(saved: &Saved, format: Format, options: &Options) -> Result<Vec<File>, ExportError> {
+impl Traced {
+    /// Like [`export`], with files that say where the controller came from.
+    pub fn export(&self, format: Format, options: &Options) -> Result<Vec<File>, ExportError> {
+        print(&self.saved, self.origin.as_ref(), format, options)
+    }
+}
+
+fn print(saved: &Saved, origin: Option<&Origin>, format: Format, options: &Options) -> Result<Vec<File>, ExportError> {
     names::check_prefix(&options.name)?;
     saved.controller.validate()?;
     if !saved.passed && !options.unchecked {
         return Err(ExportError::FailedVerdict);
     }
-    let description = Description::new(saved, &options.name);
+    if format == Format::Onnx && saved.controller.fixed.is_some() {
+        return Err(ExportError::NoIntegers);
+    }
+    // In ONNX the caller carries the memory, so a controller that has none must not gain any.
+    let stateless = format == Format::Onnx && saved.controller.memory.is_empty();
+    let controller = if stateless { saved.controller.guarded_without_memory() } else { saved.controller.guarded() };
+    let description = Description::new(&controller, saved.passed, origin, &options.name);
     Ok(match format {
         Format::C => c::print(&description),
         Format::Onnx => onnx::print(&description),
         Format::Rust => rust::print(&description),
+        Format::Arduino => arduino::print(&description),
+        Format::Fmu => fmu::print(&description),
     })
 }

@@ -23,7 +23,13 @@ pub struct UsedLayer {
     pub layer: Arc<Layer>,
     /// The rows in use, rising.
     pub rows: Vec<usize>,
+    /// Whether C and Rust have it as plain expressions, and not as a loop over a table.
+    pub unrolled: bool,
 }
+
+/// The most weights of a layer that is unrolled, counted at each use. One takes two instructions then, and three in a
+/// loop; but it takes three times the flash.
+const MOST_UNROLLED: usize = 128;
 
 impl Program {
     pub fn new(controller: &Controller) -> Self {
@@ -32,14 +38,18 @@ impl Program {
             let tapes = [Some(step), sample].into_iter().flatten();
             tapes.flat_map(|tape| graph.call(tape, &[&inputs[..tape.inputs()]])).collect()
         });
-        let mut layers: Vec<_> =
-            tape.layers().iter().map(|layer| UsedLayer { layer: layer.clone(), rows: Vec::new() }).collect();
+        let mut layers: Vec<_> = tape
+            .layers()
+            .iter()
+            .map(|layer| UsedLayer { layer: layer.clone(), rows: Vec::new(), unrolled: false })
+            .collect();
         for node in tape.nodes() {
             if let Node::Row { dense, row } = *node {
                 layers[layer_number(&tape, dense)].rows.push(row as usize);
             }
         }
-        for UsedLayer { rows, .. } in &mut layers {
+        for UsedLayer { layer, rows, unrolled } in &mut layers {
+            *unrolled = rows.len() * layer.columns() <= MOST_UNROLLED;
             rows.sort_unstable();
             rows.dedup();
         }
@@ -66,6 +76,11 @@ impl Program {
             }
         }
         readers
+    }
+
+    /// The layer of a dense node.
+    pub fn layer(&self, dense: NodeId) -> &UsedLayer {
+        &self.layers[layer_number(&self.tape, dense)]
     }
 
     /// Where a row of a dense node stands among its layer's rows in use.

@@ -40,3 +40,8 @@ pub fn lines(prefix: &str, items: impl IntoIterator<Item = impl std::fmt::Displa
 pub fn list(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().collect::<Vec<_>>().join(", ")
 }
+
+/// An integer as source text. In C, the magnitude of the least integer is not an integer of 32 bits.
+pub fn literal(value: i32) -> String {
+    if value == i32::MIN { "(-2147483647 - 1)".to_owned() } else { value.to_string() }
+}

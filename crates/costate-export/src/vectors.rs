@@ -5,12 +5,14 @@ use costate_controllers::{Controller, Port};
 
 use crate::template::{lines, list};
 
-const STEPS: usize = 48;
+pub const STEPS: usize = 48;
 /// The steps at which a measurement is not finite.
 const FAULTS: [(usize, f64); 2] = [(17, f64::NAN), (29, f64::INFINITY)];
-const RESTART: usize = 38;
+pub const RESTART: usize = 38;
+/// The steps at which a reference is not finite: in the midst of a run, and at the start of one.
+const LOST_REFERENCES: [(usize, f64); 3] = [(11, f64::NAN), (23, f64::NEG_INFINITY), (RESTART, f64::NAN)];
 /// How much of their ranges the inputs cover, step by step. Over the whole range most commands are at a limit.
-const REACHES: [f64; 7] = [0.03, 0.1, 0.3, 1.0, 0.1, 1.5, 0.01];
+pub const REACHES: [f64; 7] = [0.03, 0.1, 0.3, 1.0, 0.1, 1.5, 0.01];
 /// What rounding may do to a command, as a share of its range.
 const ROUNDING: f64 = 1e-4;
 
@@ -51,7 +53,9 @@ fn sensitivity(command: &Lanes<f32>) -> f64 {
 /// What each step is given, and its commands. All lanes but the first have the last bits of their inputs changed.
 fn run(controller: &Controller, steps_only: bool) -> Vec<(Vec<f64>, Vec<Lanes<f32>>)> {
     let Controller { measurements, references, controls, randomised, .. } = controller;
-    let (mut running, rng) = (controller.start(), &mut random::stream(0, 0));
+    // The guard is in the program already, so `Controller::start` would add a second.
+    let (mut stepper, rng) = (Machine::<Lanes<f32>>::new(&controller.step), &mut random::stream(0, 0));
+    let mut memory = vec![Lanes::default(); controller.memory.len()];
     let mut sampler = randomised.as_ref().filter(|_| !steps_only).map(|it| Machine::<Lanes<f32>>::new(&it.sample));
     let step = |step: usize| {
         let reach = REACHES[step % REACHES.len()];
@@ -60,6 +64,9 @@ fn run(controller: &Controller, steps_only: bool) -> Vec<(Vec<f64>, Vec<Lanes<f3
         if let Some(&(_, fault)) = FAULTS.iter().find(|(at, _)| *at == step) {
             given[step % measurements.len()] = fault;
         }
+        if let Some(&(_, fault)) = LOST_REFERENCES.iter().find(|(at, _)| *at == step && !references.is_empty()) {
+            given[measurements.len() + step % references.len()] = fault;
+        }
         given.extend(controls.iter().map(|_| random::normal(rng)));
         given.push(random::uniform(rng, 0.0, 0.999));
 
@@ -67,21 +74,17 @@ fn run(controller: &Controller, steps_only: bool) -> Vec<(Vec<f64>, Vec<Lanes<f3
         let mut factor = |lane| if lane == 0 { 1.0 } else { random::uniform(rng, 1.0 - jitter, 1.0 + jitter) };
         let lanes: Vec<Lanes<f32>> = given.iter().map(|value| Lanes::from_fn(|lane| value * factor(lane))).collect();
         let (signals, chance) = lanes.split_at(measurements.len() + references.len());
-        let (call, commands) = match &mut sampler {
-            Some(sampler) if step % 3 == 1 => {
-                let (commands, memory) = sampler.run(&[signals, &running.memory, chance]).split_at(controls.len());
-                running.memory.copy_from_slice(memory);
-                (Call::Sample, commands)
+        let (call, results) = match &mut sampler {
+            Some(sampler) if step % 3 == 1 => (Call::Sample, sampler.run(&[signals, &memory, chance])),
+            _ if step == RESTART && !steps_only => {
+                let recent = memory.iter_mut().zip(&controller.memory).filter(|(_, cell)| !cell.learnt);
+                recent.for_each(|(value, _)| *value = Lanes::default());
+                (Call::RestartThenStep, stepper.run(&[signals, &memory]))
             }
-            _ => {
-                let call = if step == RESTART && !steps_only { Call::RestartThenStep } else { Call::Step };
-                if call == Call::RestartThenStep {
-                    running.restart();
-                }
-                let (state, reference) = signals.split_at(measurements.len());
-                (call, running.step_lanes(state, reference))
-            }
+            _ => (Call::Step, stepper.run(&[signals, &memory])),
         };
+        let (commands, next) = results.split_at(controls.len());
+        memory.copy_from_slice(next);
         given.insert(0, f64::from(call as u8));
         (given, commands.to_vec())
     };

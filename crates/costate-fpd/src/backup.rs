@@ -10,6 +10,7 @@ use costate_plants::symbolic::dot;
 use crate::mixture::component_length;
 use crate::normal::triangle;
 use crate::{Mixture, Rule, Task};
+use costate_autodiff::Executable;
 
 /// Four Gauss-Legendre nodes on [0, 1], each with its weight.
 const ALONG_A_LINE: [(f64, f64); 4] = [
@@ -71,7 +72,10 @@ pub(crate) struct Backup<R: Real> {
     pub moments: Vec<Moments<R>>,
 }
 
-impl<R: Real> Backup<R> {
+impl<R: Real> Backup<R>
+where
+    Lanes<R>: Executable,
+{
     pub fn new(task: &Task, components: usize) -> Self {
         let (states, controls, point) = (task.states, task.controls, task.point());
         let step = Tape::trace(controls + point + components * component_length(controls) + states + 1, |_, inputs| {

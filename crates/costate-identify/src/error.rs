@@ -22,7 +22,10 @@ pub enum FitError {
     EmptyOutput(String),
     #[error("the output `{0}` is constant, so there is nothing to fit; check the sensor, or leave it out")]
     ConstantOutput(String),
-    #[error("the input `{0}` is constant, so its effect cannot be learnt; vary it while logging, or leave it out")]
+    #[error(
+        "the input `{0}` is constant, so its effect cannot be learnt; vary it while logging, or leave it out. The log \
+         of a step test must begin before the step"
+    )]
     ConstantInput(String),
     #[error("the values of `{0}` are too large or too small to compute with; look for a false one, or change the unit")]
     ExtremeValues(String),
@@ -33,7 +36,19 @@ pub enum FitError {
     InputNotExcited(String),
     #[error("the output `{0}` is a linear function of the other outputs; leave it out")]
     OutputRepeats(String),
-    #[error("no model could follow the log; if the plant is unstable, write its equations and fit those")]
+    #[error(
+        "the input `{0}` follows from the outputs, as under feedback with no signal added, so the log shows the \
+         controller and not the plant; add random steps to the command or the set-point while logging. If there was \
+         no feedback and the outputs answer `{0}` within its own row, say so with `--delay -1`"
+    )]
+    InputOnlyFedBack(String),
+    #[error("a dead time of {0} rows leaves none to fit; log longer runs")]
+    LongDelay(usize),
+    #[error("the order is {found}, but a model of these outputs has from {least} to {most} states")]
+    Order { found: usize, least: usize, most: usize },
+    #[error("{found} delays are given for {inputs} inputs; give one for all, or one for each, of -1 rows or more")]
+    Delays { found: usize, inputs: usize },
+    #[error("no model could follow the log; write the plant's equations, and fit those")]
     NoModel,
     #[error("the log has no column for any of {}; choose one with `--column NAME=HEADER`", list(.0))]
     NothingMeasured(Vec<String>),

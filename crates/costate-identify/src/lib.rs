@@ -1,7 +1,8 @@
 //! Measured logs to plant models.
 //!
 //! A [`Log`] is a CSV file as it came from the rig, and a [`Record`] is any number of them at one sample time. [`fit`]
-//! finds a [`Model`] of a record without equations; [`Equations`] estimates the parameters of equations that you have.
+//! finds a [`Model`] of a record without equations, with its dead times and its [`Uncertainty`]; [`Equations`] estimates
+//! the parameters of equations that you have.
 //!
 //! ```
 //! use costate_identify::{Column, Columns, Log, Record, Sampling, TimeColumn, fit};
@@ -23,25 +24,36 @@
 //! # Ok::<(), costate_identify::FitError>(())
 //! ```
 
+mod actuator;
+mod angles;
 mod black_box;
+mod data;
 mod error;
 mod grey_box;
 mod grid;
 mod log;
+mod method;
 mod model;
 mod predict;
+mod progress;
 mod record;
+mod screening;
+mod series;
 mod shooting;
 mod spans;
 mod statistics;
+mod step_test;
 mod summary;
 mod validation;
 
-pub use black_box::{Fit, MAX_SIGNALS, Structure, Trial, fit};
+pub use actuator::Actuator;
+pub use black_box::{Behaviour, Figure, Fit, FitOptions, MAX_SIGNALS, Pole, Structure, Trial, fit, fit_observed};
 pub use error::FitError;
 pub use grey_box::{Equations, Estimation, MAX_ESTIMATED, Method, ParameterEstimate};
 pub use log::{Column, Columns, Log, LogError, LogFault, MAX_LOG_BYTES, MAX_ROWS, Repair, TimeColumn};
-pub use model::Model;
-pub use predict::Prediction;
-pub use record::{Record, Sampling, Series};
+pub use model::{FirstVersion, Model, Rectifier, Uncertainty};
+pub use predict::{Prediction, WARMUP};
+pub use progress::{Observer, Progress};
+pub use record::{Record, Sampling};
+pub use series::Series;
 pub use validation::{FreeRun, Validation};

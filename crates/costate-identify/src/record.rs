@@ -2,50 +2,17 @@
 
 use std::ops::Range;
 
+use costate_plants::Interval;
+
 use crate::grid::{self, Clock};
 use crate::log::{Log, LogError, LogFault, MAX_ROWS, Repair, Repairs};
+use crate::series::Series;
+use crate::{angles, screening};
 
 /// A gap of more than this many of a log's steps ends a run, as the inputs during it are not known.
 const LONGEST_GAP: f64 = 4.5;
 /// A step of up to this many is jitter, and no gap.
 const SHORTEST_GAP: f64 = 1.75;
-
-/// Rows of equal width.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Series {
-    width: usize,
-    values: Vec<f64>,
-}
-
-impl Series {
-    /// Rows of this width, one after another.
-    pub fn new(width: usize, values: Vec<f64>) -> Self {
-        assert!(values.len().is_multiple_of(width), "the last row is incomplete");
-        Self { width, values }
-    }
-
-    /// How many values a row has.
-    pub fn width(&self) -> usize {
-        self.width
-    }
-
-    /// One row.
-    #[inline]
-    pub fn row(&self, row: usize) -> &[f64] {
-        &self.values[row * self.width..][..self.width]
-    }
-
-    /// One column, from the first row to the last.
-    pub fn column(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
-        self.values.iter().skip(column).step_by(self.width).copied()
-    }
-
-    /// Adds rows that are given by columns.
-    pub(crate) fn append(&mut self, columns: &[Vec<f64>]) {
-        let rows = columns.first().map_or(0, Vec::len);
-        self.values.extend((0..rows).flat_map(|row| columns.iter().map(move |column| column[row])));
-    }
-}
 
 /// What a plant was given and what it did. An input acts from its own row until the next.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +29,8 @@ pub struct Record {
     pub inputs: Series,
     /// The outputs; NaN where nothing was measured.
     pub outputs: Series,
+    /// Per output that is an angle, the range in which the logs wrap it. Here it is continuous.
+    pub turns: Vec<Option<Interval>>,
     /// The stretches of rows that follow one another without a break.
     pub runs: Vec<Range<usize>>,
     /// What was done to the logs.
@@ -79,7 +48,19 @@ pub struct Sampling {
 
 impl Record {
     /// Brings logs to one sample time. Jitter is evened out, short gaps are bridged, and long ones end a run.
+    ///
+    /// Error codes and spikes are left out, and outputs that visibly wrap are made continuous.
     pub fn new(logs: &[Log], inputs: &[String], outputs: &[String], sampling: Sampling) -> Result<Self, LogError> {
+        Self::with_angles(logs, [inputs, outputs], sampling, &[])
+    }
+
+    /// Like [`Record::new`], and takes the outputs named in `angles` to wrap even if the logs do not show it.
+    pub fn with_angles(
+        logs: &[Log],
+        [inputs, outputs]: [&[String]; 2],
+        sampling: Sampling,
+        angles: &[String],
+    ) -> Result<Self, LogError> {
         let told = logs.iter().filter(|log| log.time_unit.is_some()).max_by_key(|log| log.time.len());
         let mut record = Self::empty(inputs, outputs, sampling.time_unit.or(told.and_then(|log| log.time_unit)));
         let mut clocks = Vec::new();
@@ -89,13 +70,38 @@ impl Record {
         }
         let longest = logs.iter().zip(&clocks).max_by_key(|(log, _)| log.time.len());
         record.dt = sampling.dt.or(longest.map(|(_, clock)| clock.step)).unwrap_or(1.0);
-        for (log, clock) in logs.iter().zip(clocks) {
+        for ((log, logged), clock) in record.screened(logs, angles).iter().zip(logs).zip(clocks) {
             let places = clock.places(log, record.dt, &mut Repairs { log: &log.name, made: &mut record.repairs })?;
             for rows in record.unbroken(log, &places, clock.step / record.dt)? {
-                record.append(log, &places, rows, usize::MAX)?;
+                record.append([log, logged], &places, rows, usize::MAX)?;
             }
         }
         Ok(record)
+    }
+
+    /// The logs without error codes and spikes, and with continuous angles.
+    fn screened(&mut self, logs: &[Log], declared: &[String]) -> Vec<Log> {
+        let (mut screened, names) = (logs.to_vec(), [&self.input_names[..], &self.output_names]);
+        for (log, Log { name, .. }) in screened.iter_mut().zip(logs) {
+            let repairs = &mut Repairs { log: name, made: &mut self.repairs };
+            screening::remove_codes(log, &names.concat(), usize::MAX, repairs);
+        }
+        for (name, turn) in self.output_names.iter().zip(&mut self.turns) {
+            let columns: Vec<_> = screened.iter().filter_map(|log| log.column(name)).collect();
+            *turn = angles::wrapping(&columns, declared.contains(name));
+            let first = columns.into_iter().flatten().copied().find(|value| !value.is_nan());
+            let Some((range, first)) = turn.zip(first) else { continue };
+            let unit = if range.high > 7.0 { "degrees" } else { "radians" };
+            for log in &mut screened {
+                let action = format!("took `{name}` for an angle in {unit} that wraps after a full turn");
+                Repairs { log: &log.name, made: &mut self.repairs }.note(&action, None);
+                angles::unwrap(log.column_mut(name), range, first);
+            }
+        }
+        for (log, Log { name, .. }) in screened.iter_mut().zip(logs) {
+            screening::remove_spikes(log, names, &mut Repairs { log: name, made: &mut self.repairs });
+        }
+        screened
     }
 
     /// One log as a single run with the outputs of its first rows only, and the place of each of its rows in that.
@@ -107,7 +113,9 @@ impl Record {
     ) -> Result<(Self, Vec<f64>), LogError> {
         let mut record = Self::empty(inputs, outputs, sampling.time_unit);
         record.repairs.clone_from(&log.repairs);
-        let mut repairs = Repairs { log: &log.name, made: &mut record.repairs };
+        let (mut repairs, mut screened) = (Repairs { log: &log.name, made: &mut record.repairs }, log.clone());
+        screening::remove_codes(&mut screened, inputs, usize::MAX, &mut repairs);
+        screening::remove_codes(&mut screened, outputs, warmup, &mut repairs);
         let clock = Clock::new(log, sampling.time_unit, &mut repairs)?;
         record.dt = sampling.dt.unwrap_or(clock.step);
         let places = clock.places(log, record.dt, &mut repairs)?;
@@ -116,7 +124,7 @@ impl Record {
         {
             repairs.note("held the inputs over a gap in time", Some(log.lines[row]));
         }
-        record.append(log, &places, 0..places.len(), warmup)?;
+        record.append([&screened, log], &places, 0..places.len(), warmup)?;
         Ok((record, places))
     }
 
@@ -128,6 +136,7 @@ impl Record {
             output_names: outputs.to_vec(),
             inputs: Series::new(inputs.len(), Vec::new()),
             outputs: Series::new(outputs.len(), Vec::new()),
+            turns: vec![None; outputs.len()],
             runs: Vec::new(),
             repairs: Vec::new(),
         }
@@ -136,6 +145,18 @@ impl Record {
     /// How many rows it has.
     pub fn rows(&self) -> usize {
         self.runs.last().map_or(0, |run| run.end)
+    }
+
+    /// The run that a row lies in.
+    pub(crate) fn run_of(&self, row: usize) -> &Range<usize> {
+        &self.runs[self.runs.partition_point(|run| run.end <= row)]
+    }
+
+    /// The same rows with other inputs.
+    pub(crate) fn with_inputs(&self, inputs: Series) -> Self {
+        let (outputs, turns, runs) = (self.outputs.clone(), self.turns.clone(), self.runs.clone());
+        let empty = Self::empty(&self.input_names, &self.output_names, self.time_unit);
+        Self { dt: self.dt, inputs, outputs, turns, runs, ..empty }
     }
 
     /// Every so many rows, with the inputs averaged between them.
@@ -153,9 +174,7 @@ impl Record {
             runs.push(start..start + run.len().div_ceil(factor));
         }
         let (inputs, outputs) = (Series::new(self.inputs.width(), inputs), Series::new(self.outputs.width(), outputs));
-        let (input_names, output_names) = (self.input_names.clone(), self.output_names.clone());
-        let dt = self.dt * factor as f64;
-        Self { dt, time_unit: self.time_unit, input_names, output_names, inputs, outputs, runs, repairs: Vec::new() }
+        Self { dt: self.dt * factor as f64, outputs, runs, ..self.with_inputs(inputs) }
     }
 
     /// The stretches of a log's rows in which the inputs are known, given its usual step in places.
@@ -189,22 +208,29 @@ impl Record {
         Ok(stretches)
     }
 
-    /// Adds rows of a log as a run, with the outputs of those before row `seen`.
-    fn append(&mut self, log: &Log, places: &[f64], rows: Range<usize>, seen: usize) -> Result<(), LogError> {
+    /// Adds rows of a screened log as a run, with the outputs of those before row `seen`. `logged` is as it was read.
+    fn append(
+        &mut self,
+        [log, logged]: [&Log; 2],
+        places: &[f64],
+        rows: Range<usize>,
+        seen: usize,
+    ) -> Result<(), LogError> {
         let (first, places) = (self.rows(), &places[rows.clone()]);
         let length = grid::length(log, places)?;
         if first + length > MAX_ROWS {
             return Err(log.error(LogFault::TooLarge(format!("{MAX_ROWS} rows, with the logs before it"))));
         }
         let mut repairs = Repairs { log: &log.name, made: &mut self.repairs };
-        let mut note_empty = |values: &[f64], action: String| {
-            let empty = values.iter().zip(&log.lines[rows.start..]).filter(|(value, _)| value.is_nan());
+        let mut note_empty = |name: &str, count: usize, action: String| {
+            let values = logged.column(name).unwrap_or_default().iter().skip(rows.start).take(count);
+            let empty = values.zip(&log.lines[rows.start..]).filter(|(value, _)| value.is_nan());
             empty.for_each(|(_, &line)| repairs.note(&action, Some(line)));
         };
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         for name in &self.input_names {
             let column = input(log, name)?;
-            note_empty(&column[rows.clone()], format!("held `{name}` over an empty cell"));
+            note_empty(name, rows.len(), format!("held `{name}` over an empty cell"));
             let mut values = column[rows.clone()].to_vec();
             let known = |value: &&f64| !value.is_nan();
             values[0] =
@@ -213,7 +239,7 @@ impl Record {
         }
         for name in &self.output_names {
             let mut values = log.column(name).map_or_else(Vec::new, |all| all[rows.start..rows.end.min(seen)].to_vec());
-            note_empty(&values, format!("did without `{name}` where its cell is empty"));
+            note_empty(name, values.len(), format!("did without `{name}` where its cell is empty"));
             values.resize(rows.len(), f64::NAN);
             outputs.push(grid::sampled(places, &values, length));
         }

@@ -99,3 +99,9 @@ impl Moments {
         covariance
     }
 }
+
+/// The value below which this share of the values lie. Zero if there are none.
+pub(crate) fn quantile(values: &[f64], share: f64) -> f64 {
+    let Some(last) = values.len().checked_sub(1) else { return 0.0 };
+    *values.to_vec().select_nth_unstable_by((share * last as f64).round() as usize, f64::total_cmp).1
+}

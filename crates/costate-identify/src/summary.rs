@@ -6,7 +6,7 @@ use crate::statistics::moments;
 use crate::{FitError, Record};
 
 /// An error below this share of an output's spread is as good as none.
-pub(crate) const NEGLIGIBLE: f64 = 3e-4;
+const NEGLIGIBLE: f64 = 3e-4;
 /// The spreads of signals whose squares and products neither overflow nor vanish.
 pub(crate) const COMPUTABLE: Range<f64> = 1e-100..1e100;
 
@@ -17,6 +17,8 @@ pub(crate) struct Summary {
     pub spreads: Vec<f64>,
     /// The rows in which an output loses half its correlation with itself: for the fastest one and the slowest.
     pub pace: [usize; 2],
+    /// The share of an output's spread below which an error is as good as none.
+    pub negligible: f64,
 }
 
 impl Summary {
@@ -34,7 +36,12 @@ impl Summary {
         }
         let lags: Vec<usize> = spreads.iter().enumerate().map(|(index, &spread)| pace(record, index, spread)).collect();
         let pace = [lags.iter().min(), lags.iter().max()].map(|lag| lag.copied().unwrap_or(1));
-        Ok(Self { means, spreads, pace })
+        Ok(Self { means, spreads, pace, negligible: NEGLIGIBLE })
+    }
+
+    /// The same for errors of predicting one row ahead, which count beside what an output moves in a row.
+    pub fn for_predictions(&self) -> Self {
+        Self { negligible: NEGLIGIBLE / self.pace[0] as f64, ..self.clone() }
     }
 
     /// The rows in a free run that is long enough to judge a model by.
@@ -50,7 +57,7 @@ impl Summary {
     /// The geometric mean of the outputs' errors, each as a share of its spread. Infinite if any is not finite.
     pub fn misfit(&self, errors: &[f64]) -> f64 {
         let logarithms =
-            errors.iter().zip(&self.spreads).map(|(error, spread)| (error / spread).hypot(NEGLIGIBLE).ln());
+            errors.iter().zip(&self.spreads).map(|(error, spread)| (error / spread).hypot(self.negligible).ln());
         let misfit = (logarithms.sum::<f64>() / errors.len() as f64).exp();
         if misfit.is_nan() { f64::INFINITY } else { misfit }
     }

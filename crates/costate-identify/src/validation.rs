@@ -10,6 +10,8 @@ use crate::{Record, Series, Structure};
 pub struct Validation {
     /// The time from one row to the next.
     pub dt: f64,
+    /// Whether the rows were held back. Those of a step test are not, as it has none to spare.
+    pub held_back: bool,
     /// The rows of each free run.
     pub runs: Vec<Range<usize>>,
     /// The outputs as they were measured.
@@ -43,6 +45,7 @@ impl Validation {
         });
         Self {
             dt: record.dt,
+            held_back: true,
             runs: runs.collect(),
             model: FreeRun::new(&measured, simulated, angles),
             measured,

@@ -23,6 +23,33 @@ pub struct Integrator {
 }
 
 impl Method {
+    /// The shares of a substep at which limits are looked at. A stiff plant's peak comes early.
+    pub(crate) fn watched(self) -> &'static [f64] {
+        match self {
+            Self::RungeKutta => &[0.5, 1.0],
+            Self::Rosenbrock => &[0.125, 0.5, 1.0],
+        }
+    }
+
+    /// The changes at those shares but the last, in a substep of length `h` that makes `change` from `x` to `end`. `over` gives
+    /// the change in a shorter time.
+    pub(crate) fn on_the_way<N: Number>(
+        self,
+        [x, end, change]: [&[N]; 3],
+        h: f64,
+        over: impl Fn(f64) -> Vec<N>,
+        slope: impl Fn(&[N]) -> Vec<N>,
+    ) -> Vec<Vec<N>> {
+        match self {
+            // Hermite's cubic is as accurate as the rule, and needs only slopes that the substeps have anyway.
+            Self::RungeKutta => {
+                let (first, last) = (slope(x), slope(end));
+                vec![(0..x.len()).map(|i| change[i] * 0.5 + (first[i] - last[i]) * (h / 8.0)).collect()]
+            }
+            Self::Rosenbrock => self.watched().iter().filter(|&&it| it < 1.0).map(|share| over(share * h)).collect(),
+        }
+    }
+
     /// The tape from `[moving, held, h]` to the moving variables a time `h` later, given their derivatives as a tape
     /// of `[moving, held]`.
     pub fn substep(self, derivatives: &Tape) -> Tape {

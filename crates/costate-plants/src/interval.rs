@@ -32,6 +32,11 @@ impl Interval {
         self.low <= value && value <= self.high
     }
 
+    /// The least interval that holds both.
+    pub fn hull(self, other: Self) -> Self {
+        Self::new(self.low.min(other.low), self.high.max(other.high))
+    }
+
     /// The point nearest to `value`.
     pub fn nearest(self, value: f64) -> f64 {
         value.max(self.low).min(self.high)
@@ -85,6 +90,12 @@ impl Interval {
     pub fn draw(self, rng: &mut impl Rng) -> f64 {
         let Self { low, high } = self.bounded();
         random::uniform(rng, low, high)
+    }
+
+    /// The same, but that it is one of the ends with the chance `at_ends`.
+    pub fn draw_toward_ends(self, at_ends: f64, rng: &mut impl Rng) -> f64 {
+        let (Self { low, high }, chance) = (self.bounded(), random::uniform(rng, 0.0, 1.0));
+        if chance < at_ends { [low, high][usize::from(chance < at_ends / 2.0)] } else { self.draw(rng) }
     }
 }
 

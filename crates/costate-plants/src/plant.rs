@@ -2,16 +2,10 @@
 
 use costate_autodiff::Number;
 
-use crate::{Control, Dynamics, Objective, Parameter, Problem, ProblemError, Reference, Shape, Signals, State};
-
-/// What a plant's equations give.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Time {
-    /// Time derivatives.
-    Continuous,
-    /// The values one step later.
-    Discrete,
-}
+use crate::{
+    Control, Dynamics, Ending, Margins, Objective, Parameter, Problem, ProblemError, Reference, Shape, Signals, State,
+    Task, Time,
+};
 
 /// A plant and its cost, written once for any kind of number. Derivatives follow from that.
 pub trait Plant {
@@ -88,20 +82,26 @@ impl ProblemBuilder {
             plant.dynamics(at, &mut result);
             result
         });
+        let switches = controls.iter().any(Control::is_switched);
+        let previews = references.iter().any(|reference| reference.preview > 0);
         let problem = Problem {
             dt,
             horizon,
             discount: 1.0,
             offset_free: false,
+            margins: Margins::LEAST,
             states,
             controls,
             references,
             parameters,
-            dynamics: Dynamics { time: P::TIME, equations, substeps: None },
+            dynamics: Dynamics { time: P::TIME, equations, substeps: None, jumps: false },
             objective: Objective::Cost(shape.trace(|_, at| vec![plant.cost(at)])),
+            task: (switches || previews).then(|| Task::new(if switches { Ending::Never } else { Ending::AtRest })),
             limits: Vec::new(),
             measurements: Vec::new(),
             noise: None,
+            starts: Vec::new(),
+            domains: Vec::new(),
             novelty: None,
         };
         problem.validate()?;

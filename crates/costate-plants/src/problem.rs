@@ -2,7 +2,7 @@
 
 use costate_autodiff::{Graph, Number, Tape, Var};
 
-use crate::{Control, Interval, Parameter, ProblemError, Reference, Shape, Signals, State, Time};
+use crate::{Control, Interval, Parameter, ProblemError, Reference, Shape, Signals, State};
 
 /// A control problem, in the user's own names and units. Every tape in it takes the problem's [`Signals`].
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +15,8 @@ pub struct Problem {
     pub discount: f64,
     /// Whether the set-points must be reached under a constant load or a wrong parameter too.
     pub offset_free: bool,
+    /// The errors in the actuators under which the loop must stay stable at rest.
+    pub margins: Margins,
     /// The states.
     pub states: Vec<State>,
     /// The controls.
@@ -27,14 +29,42 @@ pub struct Problem {
     pub dynamics: Dynamics,
     /// What to minimise.
     pub objective: Objective,
+    /// What is asked for, if that is more than regulation.
+    pub task: Option<Task>,
     /// Limits on expressions. Those on states are with the states.
     pub limits: Vec<Limit>,
+    /// Bounds on expressions of the states and references, which every start keeps.
+    pub starts: Vec<Limit>,
+    /// The arguments of its tables, each with the range that has data. A run may leave it, which is worth a caution.
+    pub domains: Vec<Limit>,
     /// What the controller sees. If there are none, it sees the states.
     pub measurements: Vec<Measurement>,
     /// Per state, the standard deviation of the normal noise added at each step.
     pub noise: Option<Tape>,
     /// For a fitted model, how far a point lies outside the data: zero inside, and about one a data range beyond.
     pub novelty: Option<Tape>,
+}
+
+/// Errors in the actuators, which may all come together.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Margins {
+    /// The factors by which each actuator's gain may be off.
+    pub gain: Interval,
+    /// How much later the commands may act, in samples.
+    pub delay: f64,
+}
+
+impl Margins {
+    /// The actuators are exactly as modelled.
+    pub const NONE: Self = Self { gain: Interval::new(1.0, 1.0), delay: 0.0 };
+    /// What no real rig can do without, and what a problem asks for unless it says otherwise.
+    pub const LEAST: Self = Self { gain: Interval::new(0.85, 1.15), delay: 0.5 };
+
+    /// The same errors, `factor` times as large.
+    pub fn widened(self, factor: f64) -> Self {
+        let gain = Interval::new(self.gain.low.powf(factor), self.gain.high.powf(factor));
+        Self { gain, delay: self.delay * factor }
+    }
 }
 
 /// The equations of motion.
@@ -47,6 +77,8 @@ pub struct Dynamics {
     pub equations: Tape,
     /// Classical Runge-Kutta steps per sample. If absent, [`Sampled`](crate::Sampled) chooses the integrator.
     pub substeps: Option<usize>,
+    /// Whether the equations switch as the states move, which no few trial steps need show.
+    pub jumps: bool,
 }
 
 /// What the controller minimises.
@@ -89,6 +121,38 @@ pub struct Measurement {
     pub value: Tape,
     /// The standard deviation of its noise.
     pub noise: f64,
+    /// If positive, readings are multiples of this.
+    pub step: f64,
+    /// The steps before its first reading. A `value` that is so old reads a [delayed](crate::StateKind) state.
+    pub delay: usize,
+    /// It gives a reading at the steps that are multiples of this, and NaN at the others.
+    pub every: usize,
+    /// Readings may be given modulo this.
+    pub wraps: Option<f64>,
+}
+
+impl Measurement {
+    /// A sensor that reads `value` at every step, with this noise and no other flaw.
+    pub fn new(name: impl Into<String>, value: Tape, noise: f64) -> Self {
+        Self { name: name.into(), value, noise, step: 0.0, delay: 0, every: 1, wraps: None }
+    }
+
+    /// The standard deviation of its noise and its rounding together.
+    pub fn spread(&self) -> f64 {
+        self.noise.hypot(self.step / 12_f64.sqrt())
+    }
+
+    /// Whether there are steps at which it gives no reading.
+    pub fn has_gaps(&self) -> bool {
+        self.delay > 0 || self.every > 1
+    }
+
+    /// `reading` if one is due at the step of this number, and else NaN.
+    pub fn if_due<N: Number>(&self, step: N, reading: N) -> N {
+        let (none, every) = (reading.constant(f64::NAN), self.every as f64);
+        let phase = step - ((step + 0.5) / every).floor() * every;
+        step.if_less(step.constant(self.delay as f64), none, phase.if_less(step.constant(0.5), reading, none))
+    }
 }
 
 impl Problem {
@@ -124,6 +188,16 @@ impl Problem {
     /// The middle of each reference's range.
     pub fn middle_references(&self) -> Vec<f64> {
         self.references.iter().map(|reference| reference.range.middle()).collect()
+    }
+
+    /// The middle of the references' ranges, and then up to sixteen of their corners.
+    pub fn outer_references(&self) -> Vec<Vec<f64>> {
+        let corner = |bits: usize| {
+            let end = |(axis, it): (usize, &Reference)| [it.range.low, it.range.high][bits >> (axis % 4) & 1];
+            self.references.iter().enumerate().map(end).collect()
+        };
+        let corners = (0..1 << self.references.len().min(4)).filter(|_| !self.references.is_empty()).map(corner);
+        [self.middle_references()].into_iter().chain(corners).collect()
     }
 
     /// The references as a controller was told them, with the middle of its range for any that is not finite.
@@ -182,9 +256,19 @@ impl Problem {
         limited.map(on_state).chain(self.limits.iter().cloned()).collect()
     }
 
+    /// Whether a control's last command bears on its next, through a rate or a cost on its change.
+    pub fn remembers(&self, control: usize) -> bool {
+        self.controls[control].rate.is_some() || self.cost().depends_on([0], self.shape().change_input(control))
+    }
+
     /// Whether any reference moves by an equation of its own.
     pub fn has_moving_references(&self) -> bool {
         self.references.iter().any(|reference| reference.moves)
+    }
+
+    /// Whether the controller's caller may change any reference during a run.
+    pub fn has_changing_references(&self) -> bool {
+        self.references.iter().any(Reference::may_change)
     }
 
     /// The place of the parameter of this name.
@@ -236,9 +320,59 @@ impl Problem {
             Objective::Ideal(Ideal { mean, std, .. }) => vec![mean, std],
         };
         (objective.into_iter().chain([&mut self.dynamics.equations]))
-            .chain(self.limits.iter_mut().map(|limit| &mut limit.value))
+            .chain(
+                self.limits.iter_mut().chain(&mut self.domains).chain(&mut self.starts).map(|limit| &mut limit.value),
+            )
             .chain(self.measurements.iter_mut().map(|measurement| &mut measurement.value))
+            .chain(self.task.iter_mut().flat_map(|Task { bounds, final_cost, .. }| {
+                bounds.iter_mut().map(|bound| &mut bound.value).chain(final_cost)
+            }))
             .chain(&mut self.noise)
             .chain(&mut self.novelty)
+    }
+}
+
+/// What a plant's equations give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Time {
+    /// Time derivatives.
+    Continuous,
+    /// The values one step later.
+    Discrete,
+}
+
+/// How the runs of a [`Task`] end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// At the first step at which all bounds hold, which must come within the horizon.
+    Goal,
+    /// After exactly the horizon, and within the bounds.
+    Horizon,
+    /// Not at all. The long-run mean of the cost is minimised.
+    Never,
+    /// Not at all, and the plant must come to rest while its references are held.
+    AtRest,
+}
+
+/// A job other than regulation: a goal to reach, a fixed duration, a motion to keep up, or a path that is known ahead.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Task {
+    /// How its runs end.
+    pub ending: Ending,
+    /// What must hold then. The controls in these are those of the step just ended.
+    pub bounds: Vec<Limit>,
+    /// What is paid then.
+    pub final_cost: Option<Tape>,
+}
+
+impl Task {
+    /// A task with no bounds and no final cost.
+    pub fn new(ending: Ending) -> Self {
+        Self { ending, bounds: Vec::new(), final_cost: None }
+    }
+
+    /// Whether its runs end.
+    pub fn ends(&self) -> bool {
+        matches!(self.ending, Ending::Goal | Ending::Horizon)
     }
 }

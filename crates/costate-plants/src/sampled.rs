@@ -3,13 +3,15 @@
 use costate_autodiff::{Graph, LANES, Lanes, Machine, Pack, Tape, Var, random};
 
 use crate::validate::{MAX_OPERATIONS, count};
-use crate::{Integrator, Interval, Method, Problem, ProblemError, Time};
+use crate::{Friction, Integrator, Interval, Method, Problem, ProblemError, StateKind, Time};
 
 /// Halving the substep may change a state by this share of its own change over the sample.
 const TOLERANCE: f64 = 1e-4;
 /// Jumps in the equations spoil the order of any rule. If no integrator is accurate, this is still accepted.
 const ROUGH_TOLERANCE: f64 = 3e-2;
 const MOST_CHOSEN_SUBSTEPS: usize = 256;
+/// Where the equations switch, these substeps place the switch within about a fiftieth of a sample.
+const SUBSTEPS_AT_JUMPS: usize = 16;
 
 /// One step of a plant.
 #[derive(Clone, Debug)]
@@ -20,6 +22,8 @@ pub struct Sampled {
     pub change: Tape,
     /// How the states are integrated, unless the problem gives next values.
     pub integrator: Option<Integrator>,
+    /// If there are limits: the states at the instants that [`Method::watched`] gives, substep after substep.
+    pub(crate) path: Tape,
 }
 
 impl Sampled {
@@ -34,15 +38,17 @@ impl Sampled {
         let references = Group { problem, variables: moving.map(|index| first_reference + index).collect() };
 
         let mut moves: Vec<[Var<'_>; 2]> = inputs.iter().map(|&value| [value, graph.constant(0.0)]).collect();
-        let integrator = states.advance(&inputs, &mut moves)?;
+        let mut path = Vec::new();
+        let watched = (!problem.all_limits().is_empty()).then_some(&mut path);
+        let integrator = states.advance(&inputs, &mut moves, watched)?;
         if !references.variables.is_empty() {
-            references.advance(&inputs, &mut moves)?;
+            references.advance(&inputs, &mut moves, None)?;
         }
         let moves = shape.split(&moves);
         let [step, change] = [0, 1].map(|kind| {
             graph.finish(&moves.state.iter().chain(moves.reference).map(|both| both[kind]).collect::<Vec<_>>())
         });
-        Ok(Self { step, change, integrator })
+        Ok(Self { step, change, integrator, path: graph.finish(&path) })
     }
 }
 
@@ -53,22 +59,47 @@ struct Group<'a> {
 }
 
 impl Group<'_> {
-    /// Writes the group's next values and their changes into its places in `moves`.
-    fn advance<'g>(&self, inputs: &[Var<'g>], moves: &mut [[Var<'g>; 2]]) -> Result<Option<Integrator>, ProblemError> {
+    /// Writes the group's next values and their changes into its places in `moves`, and those on the way into `path`.
+    fn advance<'g>(
+        &self,
+        inputs: &[Var<'g>],
+        moves: &mut [[Var<'g>; 2]],
+        mut path: Option<&mut Vec<Var<'g>>>,
+    ) -> Result<Option<Integrator>, ProblemError> {
         let (graph, dynamics, equations) = (inputs[0].graph(), &self.problem.dynamics, self.equations());
         let mut values: Vec<_> = self.variables.iter().map(|&variable| inputs[variable]).collect();
         if dynamics.time == Time::Discrete {
-            for (&variable, next) in self.variables.iter().zip(graph.call(&equations, &[&values, inputs])) {
+            for (&variable, next) in self
+                .variables
+                .iter()
+                .zip(graph.call(&equations, &[&values, inputs, &[graph.constant(self.problem.dt)]]))
+            {
                 moves[variable] = [next, next - inputs[variable]];
             }
             return Ok(None);
         }
         let given = dynamics.substeps.map(|substeps| Integrator { method: Method::RungeKutta, substeps });
-        let integrator = given.map_or_else(|| self.choose(&equations), Ok)?;
+        let mut integrator = given.map_or_else(|| self.choose(&equations), Ok)?;
+        if dynamics.jumps && given.is_none() {
+            integrator.substeps = integrator.substeps.max(SUBSTEPS_AT_JUMPS);
+        }
         let (substep, h) = (integrator.method.change(&equations), self.problem.dt / integrator.substeps as f64);
         count("the number of operations in one step", integrator.substeps * substep.nodes().len(), MAX_OPERATIONS)?;
         for _ in 0..integrator.substeps {
-            let changes = graph.call(&substep, &[&values, inputs, &[graph.constant(h)]]);
+            let over = |time: f64| graph.call(&substep, &[&values, inputs, &graph.constants(&[h, time])]);
+            let changes = over(h);
+            if let Some(path) = &mut path {
+                let moved = self.variables.iter().zip(&changes);
+                let ends: Vec<_> =
+                    moved.map(|(&variable, &change)| inputs[variable] + (moves[variable][1] + change)).collect();
+                let slope = |values: &[Var<'g>]| graph.call(&equations, &[values, inputs, &[graph.constant(h)]]);
+                for changes in
+                    integrator.method.on_the_way([&values, &ends, &changes], h, over, slope).iter().chain([&changes])
+                {
+                    let changes = self.variables.iter().zip(changes);
+                    path.extend(changes.map(|(&variable, &change)| inputs[variable] + (moves[variable][1] + change)));
+                }
+            }
             for ((&variable, value), change) in self.variables.iter().zip(&mut values).zip(changes) {
                 let so_far = moves[variable][1] + change;
                 *value = inputs[variable] + so_far;
@@ -78,14 +109,28 @@ impl Group<'_> {
         Ok(Some(integrator))
     }
 
-    /// The group's equations, as a tape of its own variables followed by all the signals.
+    /// The group's equations, as a tape of its own variables followed by all the signals and by the substep.
     fn equations(&self) -> Tape {
-        let shape = self.problem.shape();
-        Tape::trace(self.variables.len() + shape.inputs(), |graph, inputs| {
+        let (shape, dynamics) = (self.problem.shape(), &self.problem.dynamics);
+        // Next values are what they are: only derivatives leave open what happens at a jump.
+        let friction = (dynamics.time == Time::Continuous).then(|| Friction::of(self.problem)).flatten();
+        Tape::trace(self.variables.len() + shape.inputs() + 1, |graph, inputs| {
             let (own, held) = inputs.split_at(self.variables.len());
-            let mut signals = held.to_vec();
-            self.variables.iter().zip(own).for_each(|(&variable, &value)| signals[variable] = value);
-            let all = graph.call(&self.problem.dynamics.equations, &[&signals]);
+            let (mut signals, h) = (held[..shape.inputs()].to_vec(), held[shape.inputs()]);
+            let is_sampled = |variable: usize| {
+                let kind = self.problem.states.get(variable).map(|state| state.kind);
+                dynamics.time == Time::Continuous && kind == Some(StateKind::Delayed)
+            };
+            let moving = self.variables.iter().zip(own).filter(|&(&variable, _)| !is_sampled(variable));
+            moving.for_each(|(&variable, &value)| signals[variable] = value);
+            let mut all = match &friction {
+                Some(friction) => graph.call(&friction.equations, &[&signals, &friction.shares(&signals, h)]),
+                None => graph.call(&dynamics.equations, &[&signals]),
+            };
+            if (0..shape.states).any(is_sampled) {
+                let at_start = graph.call(&dynamics.equations, &[&held[..shape.inputs()]]);
+                (0..shape.states).filter(|&state| is_sampled(state)).for_each(|state| all[state] = at_start[state]);
+            }
             self.variables.iter().map(|&at| all[if at < shape.states { at } else { at - shape.controls }]).collect()
         })
     }
@@ -94,7 +139,7 @@ impl Group<'_> {
     fn choose(&self, equations: &Tape) -> Result<Integrator, ProblemError> {
         let (ranges, mut rng) = (self.problem.ranges(), random::stream(0, 0));
         let points: Vec<Lanes<f64>> = ranges.iter().map(|range| Lanes::from_fn(|_| range.draw(&mut rng))).collect();
-        let mut trials = vec![Trial::new(self, Method::RungeKutta, equations, &points)];
+        let mut trials = vec![Refinement::new(self, Method::RungeKutta, equations, &points)];
         let (mut rough, mut worst_variable) = (None, 0);
         while let Some(index) = (0..trials.len()).min_by_key(|&index| trials[index].work()) {
             let integrator = trials[index].integrator;
@@ -106,7 +151,7 @@ impl Group<'_> {
             }
             worst_variable = variable;
             if integrator == (Integrator { method: Method::RungeKutta, substeps: 2 }) {
-                trials.push(Trial::new(self, Method::Rosenbrock, equations, &points));
+                trials.push(Refinement::new(self, Method::Rosenbrock, equations, &points));
             }
             trials.retain(|trial| trial.integrator.substeps <= MOST_CHOSEN_SUBSTEPS && trial.work() <= MAX_OPERATIONS);
         }
@@ -121,14 +166,14 @@ impl Group<'_> {
 }
 
 /// A method at its present number of substeps, with where that takes the trial points.
-struct Trial {
+struct Refinement {
     integrator: Integrator,
     operations: usize,
     machine: Machine<Lanes<f64>>,
     ends: Vec<Lanes<f64>>,
 }
 
-impl Trial {
+impl Refinement {
     fn new(group: &Group<'_>, method: Method, equations: &Tape, points: &[Lanes<f64>]) -> Self {
         let substep = method.substep(equations);
         let (integrator, operations) = (Integrator { method, substeps: 1 }, substep.nodes().len());
@@ -144,7 +189,7 @@ impl Trial {
     fn integrate(&mut self, group: &Group<'_>, points: &[Lanes<f64>]) -> Vec<Lanes<f64>> {
         let h = Lanes::splat(group.problem.dt / self.integrator.substeps as f64);
         let start = group.variables.iter().map(|&variable| points[variable]).collect();
-        (0..self.integrator.substeps).fold(start, |x: Vec<_>, _| self.machine.run(&[&x, points, &[h]]).to_vec())
+        (0..self.integrator.substeps).fold(start, |x: Vec<_>, _| self.machine.run(&[&x, points, &[h, h]]).to_vec())
     }
 
     /// Doubles the substeps. Returns the largest relative change that this makes, and the variable that has it.

@@ -7,6 +7,12 @@ pub fn dot<N: Number>(left: &[N], right: &[N]) -> N {
     left.iter().zip(right).skip(1).fold(left[0] * right[0], |sum, (&a, &b)| sum + a * b)
 }
 
+/// `value`, rounded to so many binary places. Derivatives take the result for a constant.
+pub fn without_slope<N: Number>(value: N, places: u32) -> N {
+    let unit = 2_f64.powi(places as i32);
+    (value * unit + 0.5).floor() / unit
+}
+
 /// A square matrix factored without pivoting, which suits positive definite and diagonally dominant ones.
 #[derive(Clone, Debug)]
 pub struct Factored<N> {

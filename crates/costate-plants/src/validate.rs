@@ -1,6 +1,7 @@
 //! What makes a problem well formed, and how large it may be.
 
-use crate::{Interval, Objective, Problem};
+use crate::ProblemError;
+use crate::{Interval, Limit, Objective, Problem};
 
 /// The most states, controls, references and commands in flight, together.
 pub const MAX_VARIABLES: usize = 1_000;
@@ -12,31 +13,6 @@ pub const MAX_HORIZON: usize = 1_000_000;
 pub const MAX_SUBSTEPS: usize = 10_000;
 /// The most operations in one step of the plant, all substeps included.
 pub const MAX_OPERATIONS: usize = 1_000_000;
-
-/// Why a problem is not well formed.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the messages are the documentation")]
-pub enum ProblemError {
-    #[error("the problem needs at least one {0}")]
-    Missing(&'static str),
-    #[error("{what} is {value}, but must be {allowed}")]
-    OutOfRange { what: String, value: f64, allowed: String },
-    #[error("the {role} of `{name}` is {range}; it must run from low to high{}", if *.finite { ", both finite" } else { "" })]
-    BadRange { name: String, role: &'static str, range: Interval, finite: bool },
-    #[error("`{name}` starts in {start}, outside its limits {limits}")]
-    StartOutsideLimits { name: String, start: Interval, limits: Interval },
-    #[error("there is no parameter `{name}`; the problem has {}", if .known.is_empty() { "none".into() } else { .known.join(", ") })]
-    UnknownParameter { name: String, known: Vec<String> },
-    #[error("the tape of {0} does not fit the problem's variables")]
-    WrongShape(String),
-    #[error("{0} is not a number anywhere in the start range")]
-    NotANumber(String),
-    #[error("the equation of the reference `{0}` reads a state or a control; make `{0}` a state")]
-    ReferenceReadsPlant(String),
-    #[error("`{state}` cannot be integrated accurately over one sample; shorten `dt`, or set `substeps`")]
-    NotIntegrable { state: String },
-}
 
 fn require(holds: bool, what: impl Into<String>, value: f64, allowed: impl Into<String>) -> Result<(), ProblemError> {
     if holds { Ok(()) } else { Err(ProblemError::OutOfRange { what: what.into(), value, allowed: allowed.into() }) }
@@ -55,8 +31,26 @@ impl Problem {
     /// Checks the numbers, the ranges and the shapes of the tapes.
     pub fn validate(&self) -> Result<(), ProblemError> {
         self.validate_numbers()?;
+        self.validate_task()?;
         self.validate_variables()?;
-        self.validate_tapes()
+        self.validate_tapes()?;
+        self.validate_starts()
+    }
+
+    fn validate_starts(&self) -> Result<(), ProblemError> {
+        let (shape, mut rng) = (self.shape(), costate_autodiff::random::stream(0, 0));
+        for Limit { name, value, .. } in &self.starts {
+            if (0..shape.controls).any(|control| value.depends_on([0], shape.states + control)) {
+                return Err(ProblemError::StartReadsControl(name.clone()));
+            }
+        }
+        for reference in self.outer_references().iter().filter(|_| !self.starts.is_empty()) {
+            let draw = |_| self.states.iter().map(|state| state.start.draw(&mut rng)).collect::<Vec<_>>();
+            if (0..1_000).map(draw).filter(|state| self.admits(state, reference)).count() < 10 {
+                return Err(ProblemError::FewStarts);
+            }
+        }
+        Ok(())
     }
 
     fn validate_numbers(&self) -> Result<(), ProblemError> {
@@ -70,6 +64,7 @@ impl Problem {
         count("`horizon`", self.horizon, MAX_HORIZON)?;
         count("`substeps`", self.dynamics.substeps.unwrap_or(1), MAX_SUBSTEPS)?;
         let plain = self.states.len() + self.controls.len() + self.references.len();
+        let plain = self.references.iter().fold(plain, |sum, reference| sum.saturating_add(reference.preview));
         let variables = self.controls.iter().fold(plain, |sum, control| sum.saturating_add(control.delay));
         count("the number of states, controls, references and steps of delay", variables, MAX_VARIABLES)
     }
@@ -79,9 +74,8 @@ impl Problem {
             let (start, limits) = (state.start, state.limits);
             ordered(&state.name, "start range", start, true)?;
             ordered(&state.name, "range of limits", limits, false)?;
-            if !(limits.contains(start.low) && limits.contains(start.high)) {
-                return Err(ProblemError::StartOutsideLimits { name: state.name.clone(), start, limits });
-            }
+            let tolerance = state.tolerance.unwrap_or(1.0);
+            require(tolerance > 0.0, format!("the tolerance of `{}`", state.name), tolerance, "positive")?;
         }
         for control in &self.controls {
             ordered(&control.name, "range of limits", control.limits, false)?;
@@ -97,9 +91,15 @@ impl Problem {
         for sensor in &self.measurements {
             let sound = sensor.noise >= 0.0 && sensor.noise.is_finite();
             require(sound, format!("the noise of `{}`", sensor.name), sensor.noise, "zero or positive")?;
+            count(&format!("`every` of `{}`", sensor.name), sensor.every, MAX_VARIABLES)?;
         }
-        self.references.iter().try_for_each(|reference| ordered(&reference.name, "range", reference.range, true))?;
-        self.limits.iter().try_for_each(|limit| ordered(&limit.name, "range of limits", limit.bounds, false))
+        for reference in &self.references {
+            ordered(&reference.name, "range", reference.range, true)?;
+            let rate = reference.rate.unwrap_or(1.0);
+            require(rate > 0.0, format!("the rate of `{}`", reference.name), rate, "positive")?;
+        }
+        let mut bounded = self.limits.iter().chain(self.task.iter().flat_map(|task| &task.bounds));
+        bounded.try_for_each(|limit| ordered(&limit.name, "range of limits", limit.bounds, false))
     }
 
     fn validate_tapes(&self) -> Result<(), ProblemError> {
@@ -111,7 +111,11 @@ impl Problem {
                 tapes.extend([&ideal.mean, &ideal.std].map(|tape| ("the ideal", tape, shape.states + shape.controls)));
             }
         }
-        tapes.extend(self.limits.iter().map(|limit| (&*limit.name, &limit.value, 1)));
+        tapes.extend(self.limits.iter().chain(&self.starts).map(|limit| (&*limit.name, &limit.value, 1)));
+        if let Some(task) = &self.task {
+            tapes.extend(task.bounds.iter().map(|bound| (&*bound.name, &bound.value, 1)));
+            tapes.extend(task.final_cost.iter().map(|cost| ("the final cost", cost, 1)));
+        }
         tapes.extend(self.measurements.iter().map(|sensor| (&*sensor.name, &sensor.value, 1)));
         tapes.extend(self.noise.iter().map(|noise| ("the noise", noise, shape.states)));
         tapes.extend(self.novelty.iter().map(|novelty| ("the novelty", novelty, 1)));

@@ -1,6 +1,7 @@
 //! When critic and controller learn: the classical schedules, the automatic trainer and on-line adaptation.
 //!
-//! [`automatic`] needs no tuning, [`adaptive`] makes controllers that go on learning on the device, and [`online`]
+//! [`trainer`] trains an actor and a critic on any environment, [`automatic`] sets it up so that it needs no tuning,
+//! [`adaptive`] makes controllers that go on learning on the device, and [`online`]
 //! combines any critic with any strategy, one step at a time.
 //!
 //! ```
@@ -35,3 +36,4 @@
 pub mod adaptive;
 pub mod automatic;
 pub mod online;
+pub mod trainer;

@@ -4,21 +4,19 @@ use costate_autodiff::{LANES, Number};
 use costate_controllers::Controller;
 use costate_controllers::closed_loop::{ClosedLoop, Conditions, Mismatch};
 use costate_controllers::design::Design;
+use costate_judge::numerals::short;
+use costate_judge::{Ranges, Trial, mean_and_error, starts_of};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::cases::{Ranges, starts_of};
 use crate::margins::physical_parameters;
-use crate::numerals::short;
-use crate::statistics::mean_and_error;
-use crate::trial::Trial;
 
 const MOST_PLANTS: usize = 3;
 /// The changes that are considered, from the largest down.
 const FACTORS: [f64; 4] = [1.3, 1.1, 1.03, 1.01];
 /// Runs from fresh starts that the controller learns from, through sensors with noise of this share of their scale.
-const LESSONS: usize = 5;
-const SENSOR_NOISE: f64 = 1e-3;
+const PRACTICE_RUNS: usize = 5;
+pub(crate) const SENSOR_NOISE: f64 = 1e-3;
 
 /// Trains a controller that does not learn, for a changed plant.
 pub type Retrain<'a> = &'a (dyn Fn(&Design) -> Controller + Sync);
@@ -118,9 +116,9 @@ fn compare(
     // Each lane is a controller with a memory of its own. It is examined on a copy, which learns nothing for it.
     let mut learners = adaptive.block(&starts, conditions, 0);
     let mut adapted = Vec::new();
-    for lesson in 0..=LESSONS {
-        if lesson > 0 {
-            learners.restart(&starts_of(&ranges.fresh((lesson - 1) * LANES, lesson * LANES)));
+    for run in 0..=PRACTICE_RUNS {
+        if run > 0 {
+            learners.restart(&starts_of(&ranges.fresh((run - 1) * LANES, run * LANES)));
             learners.advance(problem.horizon);
         }
         let mut examined = learners.clone();

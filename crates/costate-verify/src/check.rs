@@ -1,22 +1,18 @@
 //! The order in which a verdict is reached.
 
-use costate_autodiff::Number;
+use costate_autodiff::{LANES, Number};
 use costate_controllers::Controller;
 use costate_controllers::closed_loop::{ClosedLoop, Mismatch};
 use costate_controllers::design::Design;
+use costate_judge::{
+    Approach, Case, Change, Fault, Findings, Named, NearRest, Outcome, Ranges, Search, Trial, mean_and_error,
+    never_rests,
+};
 use costate_plants::{Interval, Problem};
 
-use crate::cases::{Case, Ranges};
-use crate::motion::never_rests;
-use crate::near_rest::NearRest;
 use crate::performance::Figures;
-use crate::search::{Findings, Search};
-use crate::set_points::SetPoints;
-use crate::settling::SETTLED;
-use crate::statistics::mean_and_error;
-use crate::trial::{Outcome, Trial};
-use crate::verdict::{Approach, Evidence, Failure, Named, Optimum, OutsideData, Starts, Verdict};
-use crate::{margins, performance, recover};
+use crate::verdict::{Evidence, Failure, NewReferences, Optimum, OutsideData, Starts, Verdict};
+use crate::{Prospect, cautions, margins, performance, recover, remedies};
 
 /// The fewest fresh starts that a verdict rests on.
 const FEWEST_STARTS: usize = 1_024;
@@ -34,11 +30,16 @@ pub struct Settings {
     pub plant_changed: bool,
     /// What stands in for the clipped LQR in comparisons. For an ideal, give its randomised counterpart here.
     pub baseline: Option<Controller>,
+    /// The chance that [`Starts::failing_share_below`] is too low. Whoever seeks several verdicts, to keep one that
+    /// passes, shares the 5 % out among them.
+    pub risk: f64,
+    /// Starts to try besides, each as its states, its references and its uncertain parameters.
+    pub suspects: Vec<Vec<f64>>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { seed: 0, starts: FEWEST_STARTS, plant_changed: false, baseline: None }
+        Self { seed: 0, starts: FEWEST_STARTS, plant_changed: false, baseline: None, risk: 0.05, suspects: Vec::new() }
     }
 }
 
@@ -47,17 +48,14 @@ pub fn check(design: &Design, controller: &Controller, settings: &Settings) -> R
     let (problem, &Settings { seed, plant_changed, .. }) = (design.problem(), settings);
     let system = ClosedLoop::new(problem, design.sampled(), controller)?;
     let ranges = Ranges::new(design, seed, plant_changed);
-    let mut trial = Trial::new(&ranges, &system);
-    let plant_differs = plant_changed || ranges.parameter_corners() > 1;
-    if problem.offset_free && plant_differs {
-        SetPoints::new(design).held().into_iter().for_each(|state| trial.rule.leeway[state] = SETTLED);
-    }
+    let trial = Trial::new(&ranges, &system);
     let (search, count) = (Search { trial: &trial, ranges: &ranges }, settings.starts.max(FEWEST_STARTS));
 
     // What decides the verdict, but for the ascent, which starts from what these find.
     let (near_rest, mut found) = rayon::join(|| NearRest::new(&search, controller), || search.sample(count));
-    let NearRest { derivatives, stability, runs: rest_runs } = near_rest?;
-    let sound = stability.stable && rest_runs.iter().all(|(_, outcome)| outcome.fault().is_none());
+    let near_rest = near_rest?;
+    search.add(&mut found, settings.suspects.iter().map(|values| ranges.given(values, 0)).collect());
+    let (derivatives, sound) = (&near_rest.derivatives, near_rest.is_sound());
     let hopeful = sound && found.is_clean();
 
     let lqr = settings.baseline.clone().or_else(|| performance::lqr(design));
@@ -66,56 +64,99 @@ pub fn check(design: &Design, controller: &Controller, settings: &Settings) -> R
     let Figures { comparison, tracking, kl_rate, lqr_kl_rate } = rayon::scope(|scope| {
         if hopeful {
             // The ascent is the longest piece that cannot be shared out, so it is the first to be taken up.
-            scope.spawn(|_| climbed = search.ascend(&derivatives, &found));
-            scope.spawn(|_| margins = margins::margins(&trial, &ranges, controller).ok());
+            scope.spawn(|_| climbed = search.ascend(derivatives, &found));
+            scope.spawn(|_| margins = margins::margins(&trial, &ranges, controller, &near_rest).ok());
             scope.spawn(|_| optimum = performance::optimum(&trial, &ranges));
         }
         Figures::new(&trial, controller, lqr.as_ref(), &found.runs[..found.fresh])
     })?;
     found.extend(climbed);
-    let recoverable =
-        if sound && !found.is_clean() { recover::suggest(&search, &derivatives, &found, count) } else { Vec::new() };
+    let starts_to_blame = sound && found.failures().any(|(case, _)| case.changes.is_empty());
+    let recoverable = if starts_to_blame { recover::suggest(&search, derivatives, &found, count) } else { Vec::new() };
 
+    let NearRest { stability, runs: rest_runs, .. } = near_rest;
     let (offsets, largest_offset) = offsets(design, if never_rests(design) { &[] } else { &rest_runs });
     let outside_data = problem.novelty.is_some().then(|| outside_data(&found.runs[..found.fresh]));
-    let limits = approaches(&trial, &found);
+    let (limits, states) = (approaches(&trial, &found), visited(problem, &found));
+    let cautions = cautions::cautions(&trial, &found, &offsets);
     found.runs.extend(rest_runs);
-    let passed = stability.stable && found.is_clean();
+    let passed = stability.stable
+        && stability.fragility.is_none()
+        && found.is_clean()
+        && !matches!(optimum, Optimum::FarAbove(_));
+    // Commands that bring a plant to rest once say nothing of one that cannot stand still.
+    let astray = |outcome: &Outcome| matches!(outcome.fault(), Some(Fault::Astray { .. }));
+    let first_failure = found.failures().min_by_key(|(case, _)| case.changes.len()).filter(|(_, it)| !astray(it));
+    let remedies = remedies::remedies(&ranges, &stability, &found);
     let passing = |(_, outcome): &(Case, Outcome)| outcome.fault().is_none().then_some(outcome.cost);
     Ok(Verdict {
         passed,
+        cautions,
         stability,
-        starts: count_starts(&found),
+        starts: count_starts(&found, settings.risk),
         failures: failures(problem, &found),
+        prospect: first_failure.and_then(|(case, _)| Prospect::of_case(&trial, case)),
         recoverable,
         cost: mean_and_error(&found.runs[..found.fresh].iter().filter_map(passing).collect::<Vec<_>>()).0,
         lqr: comparison,
         optimum,
         offsets,
         limits,
+        states,
         margins: margins.filter(|_| passed),
+        price: None,
         tracking,
         kl_rate,
         lqr_kl_rate,
         outside_data,
         adaptation: Vec::new(),
+        unmodelled: Vec::new(),
         evidence: Evidence {
-            starts: found.runs.iter().map(|run| (run.0.start.clone(), passing(run))).collect(),
+            cases: found.runs.iter().map(|run| (run.0.clone(), passing(run))).collect(),
             lqr,
             largest_offset,
-            plant_differs: plant_differs && !problem.offset_free,
+            remedies,
         },
     })
 }
 
-fn failures(problem: &Problem, found: &Findings) -> Vec<Failure> {
-    let failure = |(case, outcome): &(Case, Outcome)| {
-        outcome.fault().map(|fault| Failure { start: case.describe(problem), fault: fault.clone() })
-    };
-    found.runs.iter().filter_map(failure).take(MOST_FAILURES).collect()
+/// Whether [`check`] would find no run to fail and the margins kept. It stops at the first sign that it would not.
+pub fn passes(design: &Design, controller: &Controller, settings: &Settings) -> Result<bool, Mismatch> {
+    let system = ClosedLoop::new(design.problem(), design.sampled(), controller)?;
+    let ranges = Ranges::new(design, settings.seed, settings.plant_changed);
+    let search = Search { trial: &Trial::new(&ranges, &system), ranges: &ranges };
+    if !search.trial.all_pass(&ranges.fresh(0, LANES)) {
+        return Ok(false);
+    }
+    let near_rest = NearRest::new(&search, controller)?;
+    Ok(near_rest.is_sound() && near_rest.stability.fragility.is_none() && {
+        let found = search.sample(settings.starts.max(FEWEST_STARTS));
+        found.is_clean() && search.ascend(&near_rest.derivatives, &found).is_clean()
+    })
 }
 
-fn count_starts(found: &Findings) -> Starts {
+fn changes(problem: &Problem, case: &Case) -> Vec<NewReferences> {
+    let before = [&case.start.reference].into_iter().chain(case.changes.iter().map(|change| &change.reference));
+    let describe = |(change, before): (&Change, &Vec<f64>)| {
+        let moved = (0..before.len()).filter(|&index| change.reference[index] != before[index]);
+        let references = moved.map(|index| Named::new(&problem.references[index].name, change.reference[index]));
+        NewReferences { time: change.step as f64 * problem.dt, references: references.collect() }
+    };
+    case.changes.iter().zip(before).map(describe).filter(|change| !change.references.is_empty()).collect()
+}
+
+/// The first few, of those with the fewest changes of reference.
+fn failures(problem: &Problem, found: &Findings) -> Vec<Failure> {
+    let failure = |(case, outcome): &(Case, Outcome)| {
+        let fault = outcome.fault()?.clone();
+        Some(Failure { start: case.describe(problem), changes: changes(problem, case), fault })
+    };
+    let mut failed: Vec<_> = found.failures().collect();
+    failed.sort_by_key(|(case, _)| case.changes.len());
+    failed.into_iter().filter_map(failure).take(MOST_FAILURES).collect()
+}
+
+fn count_starts(found: &Findings, risk: f64) -> Starts {
     let (fresh, searched) = found.runs.split_at(found.fresh);
     let failed = |runs: &[(Case, Outcome)]| runs.iter().filter(|(_, outcome)| outcome.fault().is_some()).count();
     Starts {
@@ -124,8 +165,8 @@ fn count_starts(found: &Findings) -> Starts {
         searched: searched.len(),
         searched_failed: failed(searched),
         nudged: found.nudged,
-        // The share at which a sample without a failure would turn up one time in twenty.
-        failing_share_below: found.is_clean().then(|| 1.0 - 0.05_f64.powf(1.0 / fresh.len() as f64)),
+        // The share at which a sample without a failure would turn up with that chance.
+        failing_share_below: found.is_clean().then(|| 1.0 - risk.powf(1.0 / fresh.len() as f64)),
     }
 }
 
@@ -142,14 +183,22 @@ fn offsets(design: &Design, runs: &[(Case, Outcome)]) -> (Vec<Named<f64>>, Optio
     (worst.iter().map(|&(index, offset)| Named::new(&states[index].name, offset)).collect(), largest)
 }
 
+/// What something ranged over in all runs that settled, if any did.
+fn hull(found: &Findings, range: impl Fn(&Outcome) -> Interval) -> Option<Interval> {
+    let settled = found.runs.iter().filter(|(_, outcome)| outcome.unsettled.is_none());
+    settled.map(|(_, outcome)| range(outcome)).reduce(|a, b| Interval::new(a.low.min(b.low), a.high.max(b.high)))
+}
+
 fn approaches(trial: &Trial<'_>, found: &Findings) -> Vec<Approach> {
-    let settled = || found.runs.iter().filter(|(_, outcome)| outcome.unsettled.is_none());
-    let approach = |(index, limit): (usize, Approach)| {
-        let hull = |a: Interval, b: Interval| Interval::new(a.low.min(b.low), a.high.max(b.high));
-        let reached = settled().map(|(_, outcome)| outcome.reached[index]).reduce(hull)?;
-        (limit.limits != Interval::ALL).then_some(Approach { reached, ..limit })
+    let approach = |(index, limit): (usize, &Approach)| {
+        Some(Approach { reached: hull(found, |outcome| outcome.reached[index])?, ..limit.clone() })
     };
-    trial.limits().into_iter().enumerate().filter_map(approach).collect()
+    trial.limits.iter().enumerate().filter(|(_, limit)| limit.limits != Interval::ALL).filter_map(approach).collect()
+}
+
+fn visited(problem: &Problem, found: &Findings) -> Vec<Named<Interval>> {
+    let range = |index: usize| Some(Named::new(&problem.states[index].name, hull(found, |it| it.visited[index])?));
+    (0..problem.states.len()).filter_map(range).collect()
 }
 
 fn outside_data(fresh: &[(Case, Outcome)]) -> OutsideData {

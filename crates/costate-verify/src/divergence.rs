@@ -6,11 +6,10 @@ use costate_autodiff::{Graph, LANES, Lanes, Machine, Number, Pack, Tape, Var, ra
 use costate_controllers::Randomised;
 use costate_controllers::closed_loop::{ClosedLoop, Conditions, Start};
 use costate_controllers::design::Design;
+use costate_judge::{Purpose, mean_and_error};
 use costate_plants::Ideal;
 use rayon::prelude::*;
 
-use crate::cases::Purpose;
-use crate::statistics::mean_and_error;
 use crate::verdict::Estimate;
 
 /// The mean divergence of a step over the second horizon of each run.
@@ -69,8 +68,8 @@ fn divergence(design: &Design, ideal: &Ideal, randomised: &Randomised) -> Tape {
             let top = logs.iter().fold(logs[0], |top, &log| top.max(log));
             let own = top + graph.sum(logs.iter().map(|&log| (log - top).exp())).ln();
             let ideals = demand.iter().zip(&mean[shape.states..]).zip(&std[shape.states..]);
-            let surprise = graph.sum(ideals.map(|((&u, &mean), &std)| ((u - mean) / std).square() * 0.5 + std.ln()));
-            component.weight * (own + surprise)
+            let surprisal = graph.sum(ideals.map(|((&u, &mean), &std)| ((u - mean) / std).square() * 0.5 + std.ln()));
+            component.weight * (own + surprisal)
         };
         vec![graph.sum((0..shape.states).map(of_state).chain((0..components.len()).map(of_component)))]
     })

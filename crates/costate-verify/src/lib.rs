@@ -1,7 +1,7 @@
 //! The verdict on a closed loop: is it stable, does it settle from everywhere, how good is it, and how fragile?
 //!
 //! [`check`] runs a controller as exported on the plant of a [`Design`](costate_controllers::design::Design). What it
-//! finds is evidence, not proof.
+//! finds is evidence, not proof. [`task::check`] does the same for a task.
 //!
 //! ```
 //! use costate_autodiff::Number;
@@ -31,32 +31,32 @@
 //! ```
 
 mod adaptation;
-mod ascent;
-mod cases;
+mod cautions;
 mod check;
 mod divergence;
+mod gap;
 mod margins;
-mod motion;
-mod near_rest;
-mod numerals;
 mod performance;
+mod prospect;
 mod recover;
-mod search;
-mod set_points;
-mod settling;
-mod stability;
-mod statistics;
-mod trial;
+mod remedies;
+mod rival;
+pub mod task;
+mod unmodelled;
 mod verdict;
-mod window;
 mod words;
 
 pub use adaptation::{Adaptation, Retrain, adaptation};
-pub use check::{Settings, check};
+pub use check::{Settings, check, passes};
 pub use costate_controllers::closed_loop::Mismatch;
-pub use numerals::{assignments, factors, mean_cost, percent, range, short};
+pub use costate_judge::numerals::{assignments, factors, mean_cost, percent, range, short};
+pub use costate_judge::{Approach, Fault, Fragility, Named, Stability};
+pub use gap::Gap;
+pub use margins::{Margins, MarginsAtRest};
+pub use prospect::Prospect;
+pub use rival::{loses_to, starts_on_nominal_plant};
+pub use unmodelled::{Effect, Unmodelled, unmodelled};
 pub use verdict::{
-    Approach, Comparison, Estimate, Evidence, Failure, Fault, Margins, Named, Optimum, OutsideData, Stability, Starts,
-    Tracking, Verdict,
+    Comparison, Estimate, Evidence, Failure, NewReferences, Optimum, OutsideData, Price, Starts, Tracking, Verdict,
 };
 pub use words::CAVEAT;

@@ -4,15 +4,11 @@ use costate_autodiff::LANES;
 use costate_controllers::closed_loop::{ClosedLoop, Mismatch, Optimiser, discounted_steps};
 use costate_controllers::design::Design;
 use costate_controllers::{Controller, observer};
+use costate_judge::{Case, Named, Outcome, Ranges, SetPoints, Trial, mean_and_error, never_rests, starts_of};
 use costate_plants::Objective;
 
-use crate::cases::{Case, Ranges, starts_of};
-use crate::divergence;
-use crate::motion::never_rests;
-use crate::set_points::SetPoints;
-use crate::statistics::mean_and_error;
-use crate::trial::{Outcome, Trial};
-use crate::verdict::{Comparison, Estimate, Named, Optimum, Tracking};
+use crate::verdict::{Comparison, Estimate, Optimum, Tracking};
+use crate::{Gap, divergence};
 
 /// Fresh starts from which the LQR is run, and from which the tracking error is measured.
 const COMPARED: usize = 128;
@@ -21,7 +17,7 @@ const TRACKED: usize = 64;
 /// The clipped LQR, behind the same estimator as a trained controller. An ideal has none: its cost is not a sum.
 pub fn lqr(design: &Design) -> Option<Controller> {
     let comparable = matches!(design.problem().objective, Objective::Cost(_));
-    comparable.then(|| observer::attach(design, design.linear()).ok()).flatten()
+    comparable.then(|| observer::complete(design, &design.linear_law()).ok()).flatten()
 }
 
 /// How the controller does from the fresh starts, beside the LQR or whatever stands in for it.
@@ -59,7 +55,7 @@ impl Figures {
 fn compare(trial: &Trial<'_>, lqr: &ClosedLoop, fresh: &[(Case, Outcome)]) -> Comparison {
     let fresh = &fresh[..COMPARED.min(fresh.len())];
     let cases: Vec<Case> = fresh.iter().map(|(case, _)| Case { thorough: false, ..case.clone() }).collect();
-    let outcomes = Trial { system: lqr, knows_rest: true, ..trial.clone() }.run(&cases);
+    let outcomes = Trial { system: lqr, ..trial.clone() }.run(&cases);
     let both = outcomes.iter().zip(fresh).filter(|(theirs, (_, ours))| theirs.fault().or(ours.fault()).is_none());
     let (theirs, ours): (Vec<f64>, Vec<f64>) = both.map(|(theirs, (_, ours))| (theirs.cost, ours.cost)).unzip();
     Comparison {
@@ -95,13 +91,20 @@ pub fn optimum(trial: &Trial<'_>, ranges: &Ranges<'_>) -> Optimum {
         return Optimum::Skipped { reason: "the problem is too large to optimise its trajectories in passing" };
     };
     let cases = ranges.nominal(LANES);
-    let runs = optimiser.improve(trial.system, &starts_of(&cases));
+    let starts = starts_of(&cases);
+    let runs = optimiser.improve(trial.system, &starts);
+    // A controller is not to blame for the optimum of a plant that it was not made for.
+    if !ranges.plant_changed
+        && let Some(gap) = Gap::find((trial.design, trial.system), &starts, &runs, &trial.rule.goal.tolerance)
+    {
+        return Optimum::FarAbove(gap);
+    }
     // Moving references have no rest to measure from. A run may cost less than rest does, hence the magnitude.
     let steps = if problem.has_moving_references() { 0.0 } else { discounted_steps(problem) };
     let at_stake: f64 = runs.iter().zip(&cases).map(|(run, case)| (run.after - case.rest_cost * steps).abs()).sum();
     let gained: f64 = runs.iter().map(|run| run.before - run.after).sum();
     // Not a number, too, is no convergence.
-    let converged = runs.iter().map(|run| run.doubt).sum::<f64>() <= gained.max(5e-3 * at_stake);
+    let converged = runs.iter().map(|run| run.unconverged).sum::<f64>() <= gained.max(5e-3 * at_stake);
     if !converged {
         return Optimum::Skipped { reason: "trajectory optimisation did not converge" };
     }

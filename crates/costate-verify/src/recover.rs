@@ -1,13 +1,10 @@
 //! A start range that a controller does recover from, where it fails on the whole.
 
 use costate_autodiff::LANES;
+use costate_judge::{Case, Derivatives, Findings, Named, Ranges, Search};
 use costate_plants::Interval;
 
-use crate::ascent::Derivatives;
-use crate::cases::{Case, Ranges};
 use crate::margins::last;
-use crate::search::{Findings, Search};
-use crate::verdict::Named;
 
 /// Shares of the way from rest to the ends of the ranges.
 const SHARES: [f64; 8] = [0.0, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9];

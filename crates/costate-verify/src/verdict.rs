@@ -1,24 +1,29 @@
 //! What a check found.
 
 use costate_controllers::Controller;
-use costate_controllers::closed_loop::Start;
+use costate_judge::{Approach, Case, Fault, Named, Stability};
 use costate_plants::Interval;
 use serde::Serialize;
 
-use crate::Adaptation;
-use crate::numerals::{range, short};
+use crate::margins::Margins;
+use crate::{Adaptation, Gap, Prospect, Unmodelled};
 
 /// The verdict on a closed loop. Its `Display` is a summary for a person.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Verdict {
     pub(crate) passed: bool,
+    /// What is true of the model and still alarming, a sentence each.
+    #[serde(skip)]
+    pub cautions: Vec<String>,
     /// How a small push away from rest fares.
     pub stability: Stability,
     /// How many starts were tried, and how many failed.
     pub starts: Starts,
     /// The first few starts that failed.
     pub failures: Vec<Failure>,
+    /// Whether any commands could save the first of them.
+    pub prospect: Option<Prospect>,
     /// If some starts failed: narrower start ranges, where any were found, from which the same search finds no failure.
     pub recoverable: Vec<Named<Interval>>,
     /// The mean cost over the horizon, from the fresh starts that pass.
@@ -31,8 +36,12 @@ pub struct Verdict {
     pub offsets: Vec<Named<f64>>,
     /// The worst approach to each limit.
     pub limits: Vec<Approach>,
+    /// What each state ranged over, in all runs that settled.
+    pub states: Vec<Named<Interval>>,
     /// How far the plant may differ. Measured only for a controller that passes.
     pub margins: Option<Margins>,
+    /// What stated margins cost. The caller fills this, since it takes another controller.
+    pub price: Option<Price>,
     /// Where the loop never rests, the error of each state that the cost weighs.
     pub tracking: Vec<Named<Tracking>>,
     /// For a problem with an ideal, the Kullback-Leibler divergence from it per step.
@@ -43,45 +52,32 @@ pub struct Verdict {
     pub outside_data: Option<OutsideData>,
     /// For a controller that learns: how it fares on changed plants. The caller fills this from [`adaptation`](crate::adaptation).
     pub adaptation: Vec<Adaptation>,
+    /// Likewise, on plants that its model cannot describe, from [`unmodelled`](crate::unmodelled).
+    pub unmodelled: Vec<Unmodelled>,
     /// What to draw.
     #[serde(skip)]
     pub evidence: Evidence,
 }
 
 impl Verdict {
-    /// Whether the loop is stable at rest, and every start tried settles within its limits.
+    /// Whether the loop is stable at rest with its margins, and every run tried settles within its limits.
     pub fn passed(&self) -> bool {
         self.passed
     }
-}
 
-/// A value under the user's name for what it describes.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Named<T> {
-    /// The name.
-    pub name: String,
-    /// The value.
-    pub value: T,
-}
-
-impl<T> Named<T> {
-    pub(crate) fn new(name: &str, value: T) -> Self {
-        Self { name: name.to_owned(), value }
+    /// Adds a sentence to the [causes](Verdict::causes) of a failure.
+    pub fn advise(&mut self, sentence: String) {
+        self.evidence.remedies.push(sentence);
     }
 }
 
-/// The loop near rest.
-#[derive(Clone, Debug, Serialize)]
-pub struct Stability {
-    /// Whether small pushes die away.
-    pub stable: bool,
-    /// The factor by which the slowest of them changes in a step, at the worst rest point tried.
-    pub spectral_radius: f64,
-    /// Whether runs from near rest decided instead: where the radius is one, or rest lies on a limit, at which the
-    /// loop has a kink and the radius describes only one side.
-    pub by_simulation: bool,
-    /// The references and uncertain parameters at that rest point.
-    pub at: Vec<Named<f64>>,
+/// Mean costs over the horizon, with exact actuators and from the same starts.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Price {
+    /// Of the controller, which has the stated margins.
+    pub with: f64,
+    /// Of the best that was found when none were asked for.
+    pub without: f64,
 }
 
 /// How many starts were tried.
@@ -91,7 +87,7 @@ pub struct Starts {
     pub fresh: usize,
     /// Of those, how many failed.
     pub fresh_failed: usize,
-    /// Chosen to be hard: corners, ascents and rest points.
+    /// Chosen to be hard: corners, changing references, ascents and rest points.
     pub searched: usize,
     /// Of those, how many failed.
     pub searched_failed: usize,
@@ -106,32 +102,19 @@ pub struct Starts {
 pub struct Failure {
     /// Its states, references and uncertain parameters.
     pub start: Vec<Named<f64>>,
+    /// How its references were changed afterwards.
+    pub changes: Vec<NewReferences>,
     /// What went wrong.
     pub fault: Fault,
 }
 
-/// What went wrong in a run. Distances are in the state's own units.
-#[derive(Clone, Debug, PartialEq, Serialize, thiserror::Error)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the messages are the documentation")]
-pub enum Fault {
-    #[error("`{state}` runs away")]
-    RunsAway { state: String },
-    #[error("a state or the cost stops being a number")]
-    NotANumber,
-    #[error("`{state}` comes to a standstill {} from rest", short(*.distance))]
-    Stuck { state: String, distance: f64 },
-    #[error("`{state}` keeps moving, over a span of {}", short(*.swing))]
-    KeepsMoving { state: String, swing: f64 },
-    #[error("`{state}` is closing in, but still {} from rest after four horizons", short(*.distance))]
-    Slow { state: String, distance: f64 },
-    #[error("the cost per step keeps growing")]
-    CostGrows,
-    #[error("`{state}` is still {} from where a run from rest has it after four horizons, and at a higher cost", short(*.distance))]
-    Remembers { state: String, distance: f64 },
-    #[error("{name} reaches {}, outside its limits {}", *.value as f32, range(*.limits))]
-    Limit { name: String, value: f64, limits: Interval },
+/// References that were given during a run.
+#[derive(Clone, Debug, Serialize)]
+pub struct NewReferences {
+    /// When, from the start.
+    pub time: f64,
+    /// Those that changed.
+    pub references: Vec<Named<f64>>,
 }
 
 /// The clipped LQR beside the controller.
@@ -158,39 +141,13 @@ pub enum Optimum {
         /// The controller's cost above rest over the optimiser's, minus one.
         excess: f64,
     },
+    /// The controller costs many times what other commands do, and so fails.
+    FarAbove(Gap),
     /// The comparison does not apply.
     Skipped {
         /// Why not.
         reason: &'static str,
     },
-}
-
-/// The worst approach to a limit.
-#[derive(Clone, Debug, Serialize)]
-pub struct Approach {
-    /// What is limited, with the user's name in backticks.
-    pub name: String,
-    /// Its limits.
-    pub limits: Interval,
-    /// What it ranged over, in all runs that settled.
-    pub reached: Interval,
-}
-
-/// The largest changes tried, one at a time, under which a few runs still settle.
-#[derive(Clone, Debug, Serialize)]
-pub struct Margins {
-    /// How many runs.
-    pub starts: usize,
-    /// Factors on the commands' distance from rest, from 0.1 to 10 at most.
-    pub gain: Interval,
-    /// Further steps of delay.
-    pub delay_steps: usize,
-    /// The same in units of time.
-    pub delay: f64,
-    /// Further noise on every input, as a share of its scale, that raises the cost by no more than a tenth.
-    pub sensor_noise: f64,
-    /// Factors on each parameter of the plant, from 0.1 to 10 at most.
-    pub parameters: Vec<Named<Interval>>,
 }
 
 /// The root mean square of a state's error over the last quarter of the horizon, in the worst run.
@@ -223,12 +180,12 @@ pub struct OutsideData {
 /// The runs behind a verdict.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    /// Every start tried, the fresh ones first, with its cost over the horizon if it passed.
-    pub starts: Vec<(Start, Option<f64>)>,
+    /// Every case tried, the fresh ones first, with its cost over the horizon if it passed.
+    pub cases: Vec<(Case, Option<f64>)>,
     /// The clipped LQR that it was compared with.
     pub lqr: Option<Controller>,
     /// Which of the offsets is largest for its state's scale.
     pub(crate) largest_offset: Option<usize>,
-    /// Whether some runs were on a plant that the controller was not made for, and it is not offset-free.
-    pub(crate) plant_differs: bool,
+    /// What may cure the failures, a sentence each.
+    pub(crate) remedies: Vec<String>,
 }

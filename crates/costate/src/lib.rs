@@ -47,30 +47,53 @@
 //! # Ok::<(), costate::Error>(())
 //! ```
 //!
-//! [`train`] and [`Trained::check`] are the two halves of [`solve`].
+//! [`train`] and [`Trained::check`] are the two halves of [`solve`]. A problem with a goal, a fixed duration, a
+//! motion or switched controls goes to [`tasks::solve`] instead.
+//!
+//! With `default-features = false`, neither the command nor the HTML reports are built. The feature `report` brings
+//! the reports back.
 //!
 //! The crates that this one is made of are re-exported as modules. Threads come from rayon's current pool, and never
 //! change a result.
 
+// The command uses the library as any caller does, by its name.
+#[cfg(feature = "command")]
+extern crate self as costate;
+
+#[cfg(feature = "command")]
+pub mod command;
 mod error;
 mod examples;
 pub mod fit;
+mod margins;
+mod options;
 mod pipeline;
+#[cfg(feature = "report")]
 pub mod report;
+mod small;
+pub mod tasks;
+mod trained;
 
 pub use costate_autodiff::{self as autodiff, Number};
 pub use costate_controllers::{self as controllers, Controller};
 pub use costate_critics as critics;
+pub use costate_device as device;
 pub use costate_equations::{self as equations, ProblemFile};
 pub use costate_export::{self as export, Format};
+pub use costate_fixed as fixed;
 pub use costate_fpd as fpd;
 pub use costate_identify as identify;
+pub use costate_judge as judge;
+pub use costate_learn as learn;
 pub use costate_plants::{
     self as plants, Control, Interval, Parameter, Plant, Problem, Reference, Signals, State, Time,
 };
+pub use costate_prove as prove;
 pub use costate_strategies as strategies;
 pub use costate_strategies::automatic::Progress;
 pub use costate_verify::{self as verify, Verdict};
 pub use error::Error;
 pub use examples::Example;
-pub use pipeline::{Checked, Options, Stage, Trained, read, solve, solve_observed, train};
+pub use options::{Options, Stage};
+pub use pipeline::{read, solve, solve_observed, train};
+pub use trained::{Checked, Trained};

@@ -3,182 +3,208 @@
 use std::path::Path;
 
 use costate_controllers::design::Design;
-use costate_controllers::{Controller, observer};
+use costate_controllers::observer;
 use costate_equations::ProblemFile;
-use costate_export::{File, Format, Saved};
 use costate_plants::{Objective, Problem};
-use costate_strategies::adaptive::{self, Adaptive};
-use costate_strategies::automatic::{self, Progress};
+use costate_strategies::adaptive;
+use costate_strategies::automatic::{self, Learnt, Progress};
 use costate_verify::{Settings, Verdict};
 
-use crate::report::{self, Report};
-use crate::{Error, fit};
+use crate::{Checked, Error, Options, Stage, Trained, fit, margins, small};
 
 const ATTEMPTS: u64 = 3;
 /// The largest share of failing starts that counts as a narrow failure.
-const NARROW: f64 = 0.02;
+pub(crate) const NARROW: f64 = 0.02;
 /// Whoever asks for less effort than this wants a quick answer.
-const LEAST_EFFORT_TO_RETRY: f64 = 0.25;
+pub(crate) const LEAST_EFFORT_TO_RETRY: f64 = 0.25;
+/// Of the 5 % chance that a passed verdict's bound is wrong, what the first verdict takes. The five that may follow
+/// it, on three more attempts and two rivals, share the rest.
+pub(crate) const FIRST_RISK: f64 = 0.04;
+const LATER_RISK: f64 = 0.002;
 /// Keeps the seeds of later attempts far from those that people choose.
-const SEED_STRIDE: u64 = 0x9E37_79B9_7F4A_7C15;
+pub(crate) const SEED_STRIDE: u64 = 0x9E37_79B9_7F4A_7C15;
+const ON_SUSPECT: &str =
+    "A proof turned up a start that the first controller failed from, so training began again and heeded it.";
 
 /// Reads a problem file, with its tables and its fitted model, and with some parameters overridden.
 pub fn read(path: impl AsRef<Path>, overrides: &[(String, f64)]) -> Result<Problem, Error> {
     fit::problem_of(&ProblemFile::open(path)?.set_all(overrides))
 }
 
-/// How to train. The defaults suit every problem.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Options {
-    /// The same seed gives the same controller, on any number of threads.
-    pub seed: u64,
-    /// Scales the training budget, retries included. Any positive number.
-    pub effort: f64,
-    /// Whether the controller goes on learning while it runs.
-    pub adaptive: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { seed: 0, effort: 1.0, adaptive: false }
-    }
-}
-
-/// What [`solve_observed`] is doing.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stage {
-    /// Training has come this far.
-    Training(Progress),
-    /// A controller is finished, and its verdict begins.
-    Checking,
-}
-
-/// A finished controller that has not been checked.
-#[derive(Clone, Debug)]
-pub struct Trained {
-    /// The problem, with its rest points, scales and LQR.
-    pub design: Design,
-    /// The controller, with its estimator if it needs one.
-    pub controller: Controller,
-    /// For an adaptive controller, the same one without its learning.
-    pub frozen: Option<Controller>,
-    /// How the cost fell during training.
-    pub curve: Vec<Progress>,
-    /// What the user should know about the design and the training.
-    pub notes: Vec<String>,
-    /// How it was trained.
-    pub options: Options,
-}
-
-/// A controller and its verdict, whether passed or failed.
-#[derive(Clone, Debug)]
-pub struct Checked {
-    /// The controller and its problem.
-    pub trained: Trained,
-    /// What the checks found.
-    pub verdict: Verdict,
-}
-
 /// Trains a controller and gives its verdict, or refuses a problem that has none. This is what `costate train` does.
 ///
-/// A controller that fails narrowly, from a few starts, is trained again from another seed, twice at most.
+/// A controller that fails narrowly, from a few starts, is trained again from another seed, twice at most. One that
+/// fails still, or costs no less than the clipped LQR or a constant command, gives way to those if they pass.
+///
+/// One that passes is proved, if that takes about a tenth of a second. A failing start that this turns up is trained on.
 pub fn solve(problem: &Problem, options: &Options) -> Result<Checked, Error> {
     solve_observed(problem, options, &mut |_| {})
 }
 
 /// Like [`solve`], and tells `observe` what it is doing.
 pub fn solve_observed(problem: &Problem, options: &Options, observe: &mut dyn FnMut(Stage)) -> Result<Checked, Error> {
-    let mut attempt = |number: u64| {
-        // The verdict shares the seed, so each attempt meets fresh starts.
-        let seed = options.seed.wrapping_add((number - 1).wrapping_mul(SEED_STRIDE));
-        let options = Options { seed, ..*options };
-        let trained = train_observed(problem, &options, &mut |progress| observe(Stage::Training(progress)))?;
-        observe(Stage::Checking);
-        trained.check()
-    };
-    let (mut checked, mut number) = (attempt(1)?, 1);
-    while number < ATTEMPTS && options.effort >= LEAST_EFFORT_TO_RETRY && fails_narrowly(&checked.verdict) {
-        number += 1;
-        checked = attempt(number)?;
+    small::admit(problem, options)?;
+    let mut solver = Solver { design: prepared(problem, options)?, options: *options, observe };
+    let best = solver.best_attempt()?.or_rival()?;
+    let Attempt { mut checked, learnt } = solver.proved(best)?;
+    if let Some(learnt) = learnt.filter(|_| solver.is_small() && checked.verdict.passed()) {
+        let mut small = small::smallest(Checked { proof: None, ..checked.clone() }, &learnt, solver.observe)?;
+        if small.prove()?.is_none() {
+            checked = small;
+        }
     }
-    if number > 1 {
-        checked.trained.options = *options;
-        checked.trained.notes.push(format!(
-            "This is attempt {number} of {ATTEMPTS}: training began again from another seed, because a few starts \
-             failed the verdict. This verdict was given on fresh starts."
-        ));
+    if problem.has_stated_margins() {
+        weigh_margins(problem, &mut checked);
     }
     Ok(checked)
 }
 
-fn fails_narrowly(verdict: &Verdict) -> bool {
+struct Solver<'a> {
+    design: Design,
+    options: Options,
+    observe: &'a mut dyn FnMut(Stage),
+}
+
+/// A controller with its verdict and, unless it is randomised, the law in it.
+struct Attempt {
+    checked: Checked,
+    learnt: Option<Learnt>,
+}
+
+impl Solver<'_> {
+    fn is_small(&self) -> bool {
+        self.options.within.is_some() || self.options.fixed
+    }
+
+    fn retries(&self) -> bool {
+        self.options.effort >= LEAST_EFFORT_TO_RETRY
+    }
+
+    /// Trains and checks, heeding the `suspects` among the starts. Each `number` has a seed of its own.
+    fn attempt(&mut self, number: u64, suspects: Vec<Vec<f64>>) -> Result<Attempt, Error> {
+        // The verdict shares the seed, so each attempt meets fresh starts.
+        let options =
+            Options { seed: self.options.seed.wrapping_add(number.wrapping_mul(SEED_STRIDE)), ..self.options };
+        let (trained, learnt) =
+            train_on(&self.design, &options, &suspects, &mut |progress| (self.observe)(Stage::Training(progress)))?;
+        (self.observe)(Stage::Checking);
+        let first_risk = if self.is_small() { FIRST_RISK - small::RISK } else { FIRST_RISK };
+        let risk = if number == 0 { first_risk } else { LATER_RISK };
+        Ok(Attempt { checked: trained.check_with(Settings { risk, suspects, ..Settings::default() })?, learnt })
+    }
+
+    /// The first attempt; or, while they fail narrowly, the best of a few.
+    fn best_attempt(&mut self) -> Result<Attempt, Error> {
+        let failing = |attempt: &Attempt| failing_share(&attempt.checked.verdict);
+        let (mut best, mut made) = (self.attempt(0, Vec::new())?, 1);
+        while made < ATTEMPTS && self.retries() && (f64::MIN_POSITIVE..=NARROW).contains(&failing(&best)) {
+            let next = self.attempt(made, Vec::new())?;
+            if failing(&next) < failing(&best) {
+                best = next;
+            }
+            made += 1;
+        }
+        if made > 1 {
+            best.checked.trained.notes.push(format!(
+                "This is the best of {made} attempts: training began again from another seed, because a few starts \
+                 failed the verdict. Each verdict was given on fresh starts."
+            ));
+        }
+        Ok(best)
+    }
+
+    /// The attempt with its proof; or another that heeds a failing start which the proof turns up.
+    fn proved(&mut self, mut attempt: Attempt) -> Result<Attempt, Error> {
+        attempt.checked.trained.options = self.options;
+        let Some(suspect) = attempt.checked.prove()?.filter(|_| self.retries()) else { return Ok(attempt) };
+        let mut next = self.attempt(ATTEMPTS, vec![suspect])?;
+        next.checked.trained.options = self.options;
+        next.checked.trained.notes.push(ON_SUSPECT.into());
+        Ok(if next.checked.prove()?.is_none() && next.checked.verdict.passed() { next } else { attempt })
+    }
+}
+
+impl Attempt {
+    /// The clipped LQR or the constant command in its place, if those do as well.
+    fn or_rival(mut self) -> Result<Self, Error> {
+        let Some(own) = &self.learnt else { return Ok(self) };
+        let rivals: Vec<_> = own.rivals().into_iter().filter(|rival| rival.law != own.law).collect();
+        for rival in rivals {
+            if let Some(checked) = self.checked.giving_way_to(&rival)? {
+                self = Self { checked, learnt: Some(rival) };
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// Adds what the stated margins cost; or, if the controller failed, which margins can be had.
+fn weigh_margins(problem: &Problem, Checked { trained, verdict, .. }: &mut Checked) {
+    let Trained { design, controller, frozen, options, .. } = trained;
+    let budget = automatic::Options { seed: options.seed, effort: options.effort };
+    if verdict.passed() {
+        verdict.price = margins::price(design, frozen.as_ref().unwrap_or(controller), budget);
+    } else if options.effort >= LEAST_EFFORT_TO_RETRY {
+        verdict.advise(margins::attainable(problem, budget));
+    }
+}
+
+/// The share of starts that fail; or one, if the fault lies elsewhere.
+fn failing_share(verdict: &Verdict) -> f64 {
     let starts = &verdict.starts;
     let failing = (starts.fresh_failed + starts.searched_failed) as f64 / (starts.fresh + starts.searched) as f64;
-    !verdict.passed() && verdict.stability.stable && failing > 0.0 && failing <= NARROW
+    if verdict.passed() || (verdict.stability.stable && failing > 0.0) { failing } else { 1.0 }
 }
 
 /// Trains a controller once, with no verdict, or refuses a problem that has none.
 pub fn train(problem: &Problem, options: &Options) -> Result<Trained, Error> {
-    train_observed(problem, options, &mut |_| {})
+    if options.within.is_some() || options.fixed {
+        return Err(Error::NeedsVerdict);
+    }
+    Ok(train_on(&prepared(problem, options)?, options, &[], &mut |_| {})?.0)
 }
 
-fn train_observed(problem: &Problem, options: &Options, observe: &mut dyn FnMut(Progress)) -> Result<Trained, Error> {
-    let Options { seed, effort, adaptive } = *options;
+/// The design, unless the problem or the options are refused.
+fn prepared(problem: &Problem, &Options { effort, adaptive, .. }: &Options) -> Result<Design, Error> {
     if !(effort > 0.0 && effort.is_finite()) {
         return Err(Error::Effort(effort));
     }
-    let design = Design::new(problem)?;
-    let budget = automatic::Options { seed, effort };
-    let (automatic::Trained { controller, curve, notes }, frozen) = if adaptive {
-        let Adaptive { trained, frozen } = adaptive::train(&design, &budget, observe)?;
-        (trained, Some(frozen))
-    } else if let Objective::Ideal(_) = problem.objective {
-        (costate_fpd::train(&design, &budget, observe)?, None)
-    } else {
-        observer::check(&design)?;
-        let trained = automatic::train(&design, &budget, observe);
-        (automatic::Trained { controller: observer::attach(&design, trained.controller)?, ..trained }, None)
-    };
-    let notes = [design.notes(), &notes].concat();
-    Ok(Trained { design, controller, frozen, curve, notes, options: *options })
+    let design = Design::new(problem).map_err(|refusal| fit::blame(problem, refusal.into()))?;
+    if adaptive {
+        adaptive::check(&design)?;
+    } else if let Objective::Cost(_) = problem.objective {
+        observer::check(&design).map_err(|error| fit::blame(problem, error.into()))?;
+    }
+    Ok(design)
 }
 
-impl Trained {
-    /// Gives the verdict on the controller as it will be exported. An adaptive one is tried on changed plants too.
-    pub fn check(self) -> Result<Checked, Error> {
-        let Self { design, controller, options: Options { seed, effort, .. }, .. } = &self;
-        let baseline = controller.randomised.as_ref().and_then(|_| costate_fpd::linearised(design).ok());
-        let settings = Settings { seed: *seed, baseline, ..Settings::default() };
-        // Half the effort comes close enough for a comparison.
-        let budget = automatic::Options { seed: *seed, effort: effort / 2.0 };
-        let retrain = |changed: &Design| automatic::train(changed, &budget, &mut |_| {}).controller;
-        let adapt = |frozen| costate_verify::adaptation(design, [controller, frozen], &retrain, *seed);
-        // Retraining a small plant takes one thread, so it does not wait for the verdict.
-        let (adaptation, verdict) =
-            rayon::join(|| self.frozen.as_ref().map(adapt), || costate_verify::check(design, controller, &settings));
-        let mut verdict = verdict?;
-        if let Some(adaptation) = adaptation.filter(|_| verdict.passed()) {
-            verdict.adaptation = adaptation?;
-        }
-        Ok(Checked { trained: self, verdict })
+/// A controller and, unless it is randomised, the law in it.
+fn train_on(
+    design: &Design,
+    options: &Options,
+    suspects: &[Vec<f64>],
+    observe: &mut dyn FnMut(Progress),
+) -> Result<(Trained, Option<Learnt>), Error> {
+    let budget = automatic::Options { seed: options.seed, effort: options.effort };
+    if let Objective::Ideal(_) = design.problem().objective {
+        return Ok((Trained::new(design, costate_fpd::train(design, &budget, observe)?, None, options), None));
     }
+    let learnt = automatic::learn_heeding(design, &budget, suspects, observe);
+    Ok((Trained::around(&learnt, options)?, Some(learnt)))
 }
 
 impl Checked {
-    /// The controller as `controller.costate` holds it.
-    pub fn saved(&self) -> Saved {
-        Saved { controller: self.trained.controller.clone(), passed: self.verdict.passed() }
-    }
-
-    /// The report on it, as a self-contained HTML page.
-    pub fn html(&self, title: &str) -> String {
-        let Self { trained: Trained { design, controller, curve, notes, .. }, verdict } = self;
-        report::html(&Report { title, design, controller, verdict, curve, notes })
-    }
-
-    /// The controller as source code or ONNX, with its test vectors. One that failed its verdict is refused.
-    pub fn export(&self, format: Format, name: &str) -> Result<Vec<File>, Error> {
-        let options = costate_export::Options { name: name.to_owned(), unchecked: false };
-        Ok(costate_export::export(&self.saved(), format, &options)?)
+    /// The `rival`, if it passes, and this controller has failed or is no cheaper.
+    fn giving_way_to(&self, rival: &Learnt) -> Result<Option<Self>, Error> {
+        let Trained { design, controller, frozen, options, .. } = &self.trained;
+        let (plain, settings) =
+            (observer::complete(design, &rival.law)?, Settings { seed: options.seed, ..Settings::default() });
+        let own = frozen.as_ref().unwrap_or(controller);
+        let wanting = !self.verdict.passed() || costate_verify::loses_to(design, [own, &plain], options.seed)?;
+        if !(wanting && costate_verify::passes(design, &plain, &settings)?) {
+            return Ok(None);
+        }
+        let other = Trained::around(rival, options)?.check_at(LATER_RISK)?;
+        Ok(other.verdict.passed().then_some(other))
     }
 }

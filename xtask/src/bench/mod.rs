@@ -89,6 +89,20 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
+/// Prints a Markdown table of the whole command on each problem in `xtask/data/heavy`.
+pub fn heavy() -> Result<()> {
+    let (desk, entries) = (Desk::new()?, std::fs::read_dir(crate::root().join("xtask/data/heavy"))?);
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    println!("| Problem | Command, s | Peak, MB |\n|---|--:|--:|");
+    for path in paths {
+        std::fs::copy(&path, desk.folder.path().join("job.toml"))?;
+        let [wall, memory] = medians(|seed| desk.time(&format!("train job.toml --out out --seed {seed}")))?;
+        println!("| {} | {wall:.1} | {memory:.0} |", path.file_stem().unwrap_or_default().display());
+    }
+    Ok(())
+}
+
 fn fit_in_process(path: &Path) -> Result<()> {
     let required = ["valve", "level"].map(Column::named).into();
     let log = Log::read(path, &Columns { time: TimeColumn::Likely(None), required, optional: Vec::new() })?;

@@ -6,7 +6,7 @@ use costate::{Example, Options};
 use costate_controllers::design::Design;
 use costate_plants::Interval;
 
-use super::Row;
+use super::row::Row;
 
 pub fn beats_closed_form(name: &'static str) -> Result<Row> {
     let mut problem = Example::named(name).context("no such example")?.file().problem()?;

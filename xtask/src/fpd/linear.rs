@@ -7,7 +7,7 @@ use costate_plants::learned::Training;
 use serde_json::Value::{self, Null};
 
 use super::reference::*;
-use super::{Row, largest};
+use super::row::{Row, largest};
 
 /// Steps of the plant from which a model is learnt.
 const SAMPLES: usize = 2_000;

@@ -5,43 +5,14 @@ mod linear;
 mod nonlinear;
 #[path = "../../../crates/costate-fpd/tests/design/reference.rs"]
 mod reference;
+mod row;
 mod section5;
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-
-/// One claim, what was found, and whether that meets the criterion.
-struct Row {
-    name: &'static str,
-    claim: &'static str,
-    found: String,
-    criterion: &'static str,
-    met: bool,
-}
-
-impl Row {
-    /// For a claim that holds if the largest of some errors is below a limit.
-    fn within(
-        name: &'static str,
-        claim: &'static str,
-        (limit, criterion): (f64, &'static str),
-        errors: &[f64],
-    ) -> Self {
-        let found = format!("largest of {}: {:.1e}", errors.len(), largest(errors));
-        Self { name, claim, found, criterion, met: largest(errors) < limit }
-    }
-
-    fn verdict(&self) -> &'static str {
-        if self.met { "met" } else { "MISSED" }
-    }
-}
-
-/// The largest value. NaN counts as infinite.
-fn largest(values: &[f64]) -> f64 {
-    values.iter().fold(f64::NEG_INFINITY, |top, value| if value.is_nan() { f64::INFINITY } else { value.max(top) })
-}
+use row::Row;
 
 /// Prints the table of claims, and writes it and the figures into `out`.
 pub fn reproduce(out: &Path) -> Result<()> {

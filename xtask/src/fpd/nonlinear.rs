@@ -14,7 +14,7 @@ use costate_strategies::automatic::Options;
 use serde_json::Value;
 
 use super::reference::*;
-use super::{Row, largest};
+use super::row::{Row, largest};
 use crate::figure::{self, Mark, Panel};
 
 /// Critics learn this far either way, well past the states that are judged.

@@ -10,8 +10,8 @@ use nalgebra::DVector;
 use rayon::prelude::*;
 use serde_json::Value::Null;
 
-use super::Row;
 use super::reference::*;
+use super::row::Row;
 use crate::figure::{self, Mark, Panel};
 
 const SEEDS: u64 = 20;

@@ -1,36 +1,7 @@
 //! The three matrix products of a layer, tiled to keep the sums in registers.
 
-use crate::{Activation, Lanes, Number, Pack, Real, Simd, Wide};
-
-/// A number that all lanes of a pack `P` share as a weight.
-pub trait Weight<P: Pack>: Copy + Default + Send + Sync + 'static {
-    /// The weight in every lane of a register.
-    fn spread<S: Simd>(&self, simd: S) -> P::Register<S>;
-    /// Adds all lanes of a register to a gradient.
-    fn collect<S: Simd>(&mut self, sum: P::Register<S>);
-}
-
-impl Weight<f64> for f64 {
-    #[inline(always)]
-    fn spread<S: Simd>(&self, _: S) -> f64 {
-        *self
-    }
-    #[inline(always)]
-    fn collect<S: Simd>(&mut self, sum: f64) {
-        *self += sum;
-    }
-}
-
-impl<R: Real> Weight<Lanes<R>> for R {
-    #[inline(always)]
-    fn spread<S: Simd>(&self, simd: S) -> Wide<R, S> {
-        Wide::splat(simd, *self)
-    }
-    #[inline(always)]
-    fn collect<S: Simd>(&mut self, sum: Wide<R, S>) {
-        *self += sum.sum();
-    }
-}
+use crate::Weight;
+use crate::{Activation, Number, Pack, Simd};
 
 /// Weights by rows, each followed by its bias if `biased`.
 #[derive(Clone, Copy)]

@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 pub use architecture::{Architecture, LayerSpan};
 pub use frames::Frames;
-pub use kernels::Weight;
 pub(crate) use kernels::{Matrix, product};
 pub use layer::{Activation, Layer};
 use rand::Rng;

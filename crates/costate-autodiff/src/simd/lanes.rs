@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use fearless_simd::{Simd, SimdBase};
 
+use crate::Weight;
 use crate::number::operators;
-use crate::{Machine, Number, Pack, Real, Wide};
+use crate::{Number, Pack, Real, Wide};
 
 /// Samples in [`Lanes`], whatever the processor.
 pub const LANES: usize = 16;
 
 /// One variable of sixteen samples.
 ///
-/// Its own arithmetic is plain loops, which suit a few operations between kernels. For more, use a [`Machine`].
+/// Its own arithmetic is plain loops, which suit a few operations between kernels. For more, use a [`Machine`](crate::Machine).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C, align(64))]
 pub struct Lanes<R>(pub [R; LANES]);
@@ -68,10 +69,6 @@ impl<R: Real> Pack for Lanes<R> {
     fn set_lane(&mut self, lane: usize, value: f64) {
         self.0[lane] = R::narrow(value);
     }
-    #[inline(always)]
-    fn execute(machine: &mut Machine<Self>) {
-        R::execute(machine);
-    }
 }
 
 macro_rules! lane_by_lane {
@@ -120,5 +117,16 @@ impl<R: Real> Number for Lanes<R> {
 
     fn look_up(self, array: &Arc<[f64]>) -> Self {
         Self::from_fn(|lane| self.lane(lane).look_up(array))
+    }
+}
+
+impl<R: Real> Weight<Lanes<R>> for R {
+    #[inline(always)]
+    fn spread<S: Simd>(&self, simd: S) -> Wide<R, S> {
+        Wide::splat(simd, *self)
+    }
+    #[inline(always)]
+    fn collect<S: Simd>(&mut self, sum: Wide<R, S>) {
+        *self += sum.sum();
     }
 }

@@ -193,7 +193,8 @@ fn schedule(tape: &Tape, varies: &[bool]) -> Vec<Task> {
         tasks.push(Task { id, opcode, operands });
     }
     tasks.retain(|task| !fused[task.id]);
-    tasks.sort_by_key(|task| (varies[task.id], depth[task.id], task.opcode));
+    let table_index = |task: &Task| (task.opcode == Opcode::LookUp).then(|| task.operands[0].index());
+    tasks.sort_by_key(|task| (varies[task.id], depth[task.id], task.opcode, table_index(task)));
     tasks
 }
 

@@ -162,6 +162,6 @@ impl Tape {
         let renumbered = notes.iter().copied().chain(weights.iter().map(|weight| weight.id.index()));
         renumbered.enumerate().for_each(|(index, position)| nodes[position] = Node::Input(index as u32));
         let backward = super::Parts { inputs: notes.len() + weights.len(), nodes, ..graph.parts().clone() };
-        (forward, backward.pruned(&slopes))
+        (forward, backward.pruned(slopes.iter().map(|slope| slope.id)))
     }
 }

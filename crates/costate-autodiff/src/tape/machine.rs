@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Tape;
 use super::compile::{Code, DenseCall, Instruction, Opcode, compile};
 use crate::network::{Matrix, product};
-use crate::{Activation, Layer, Number, Pack, Real, Simd};
+use crate::{Activation, Lanes, Layer, Number, Pack, Real, Simd, vectorised};
 
 /// A tape made ready to run many times without allocating. Clones share the code, so give each thread one.
 #[derive(Clone, Debug)]
@@ -26,10 +26,29 @@ pub struct Machine<P: Pack> {
 struct Program<R> {
     code: Code,
     layers: Vec<(Arc<Layer>, Vec<R>)>,
-    arrays: Vec<Arc<[f64]>>,
+    arrays: Vec<Vec<R>>,
 }
 
-impl<P: Pack> Machine<P> {
+/// A pack that a [`Machine`] can run on.
+pub trait Executable: Pack {
+    /// Runs it. Not generic, so that the interpreter is compiled once, in this crate.
+    #[doc(hidden)]
+    fn execute(machine: &mut Machine<Self>);
+}
+
+macro_rules! executable {
+    ($($pack:ty),*) => {
+        $(impl Executable for $pack {
+            #[inline(never)]
+            fn execute(machine: &mut Machine<Self>) {
+                vectorised!(simd => machine.interpret(simd));
+            }
+        })*
+    };
+}
+executable!(f64, Lanes<f32>, Lanes<f64>);
+
+impl<P: Executable> Machine<P> {
     /// Compiles a tape.
     pub fn new(tape: &Tape) -> Self {
         Self::holding(tape, 0..0)
@@ -42,9 +61,10 @@ impl<P: Pack> Machine<P> {
         code.constants.iter().for_each(|&(slot, value)| slots[slot as usize] = P::splat(value));
         let narrowed = |layer: &Arc<Layer>| (layer.clone(), layer.weights().iter().map(|&w| Real::narrow(w)).collect());
         let layers = tape.layers().iter().map(narrowed).collect();
+        let entries = |array: &Arc<[f64]>| array.iter().map(|&entry| Real::narrow(entry)).collect();
         let widest = tape.layers().iter().map(|layer| layer.rows()).max().unwrap_or(0);
         Self {
-            program: Arc::new(Program { code, layers, arrays: tape.arrays().to_vec() }),
+            program: Arc::new(Program { code, layers, arrays: tape.arrays().iter().map(entries).collect() }),
             inputs: tape.inputs(),
             outputs: tape.outputs().len(),
             slots,
@@ -107,9 +127,8 @@ impl<P: Pack> Machine<P> {
         while let Some(&Instruction { opcode, operands, .. }) = left.first() {
             // Neighbours of one kind share a loop, because a jump through the table is often mispredicted.
             macro_rules! compute {
-                (|$($name:ident $position:literal),* $(; $number:ident)?| $value:expr) => {
+                (|$($name:ident $position:literal),*| $value:expr) => {
                     while let [Instruction { opcode: next, result, operands }, rest @ ..] = left && *next == opcode {
-                        $(let $number = operands[1] as usize;)?
                         let mut computed = P::default();
                         for part in 0..P::parts::<S>() {
                             $(let $name = slots[operands[$position] as usize & mask].load(simd, part);)*
@@ -143,7 +162,11 @@ impl<P: Pack> Machine<P> {
                 Opcode::MulSub => compute!(|a 0, b 1, c 2| a.mul_add(b, -c)),
                 Opcode::SubMul => compute!(|a 0, b 1, c 2| (-a).mul_add(b, c)),
                 Opcode::IfLess => compute!(|a 0, b 1, c 2, d 3| a.if_less(b, c, d)),
-                Opcode::LookUp => compute!(|a 0; array| a.look_up(&arrays[array])),
+                Opcode::LookUp => {
+                    let count = left.iter().take_while(|next| next.opcode == opcode).count();
+                    look_up(simd, &left[..count], arrays, slots);
+                    left = &left[count..];
+                }
                 Opcode::Dense => {
                     let call = &code.calls[operands[0] as usize];
                     run_layer(simd, call, &layers[call.layer], slots, &mut self.sums);
@@ -152,6 +175,34 @@ impl<P: Pack> Machine<P> {
             }
         }
     }
+}
+
+/// Reads tables. Neighbours that have the same index share the work of making it a whole number.
+#[inline(never)]
+fn look_up<S: Simd, P: Pack>(simd: S, instructions: &[Instruction], arrays: &[Vec<P::Scalar>], slots: &mut [P]) {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            for group in instructions.chunk_by(|a, b| a.operands[0] == b.operands[0] && a.result != a.operands[0]) {
+                let mut indices = slots[group[0].operands[0] as usize];
+                for part in 0..P::parts::<S>() {
+                    let (index, whole) = (indices.load(simd, part), (1_u64 << P::Scalar::FRACTION_BITS) as f64);
+                    // NaN gives zero. The sum has the index in its lowest bits.
+                    let within = index.constant(0.0).max(index).min(index.constant(whole - 1.0));
+                    indices.store(part, within.floor() + whole);
+                }
+                for &Instruction { result, operands, .. } in group {
+                    let array = &arrays[operands[1] as usize][..];
+                    let Some(last) = array.len().checked_sub(1) else { continue };
+                    let entries = &mut slots[result as usize];
+                    for lane in 0..P::LANES {
+                        let place = P::Scalar::narrow(indices.lane(lane)).fraction();
+                        entries.set_lane(lane, array[place.min(last)].widen());
+                    }
+                }
+            }
+        },
+    );
 }
 
 /// Kept out of line, so that the interpreter's loop holds its state in registers.

@@ -5,12 +5,13 @@ mod derivative;
 mod graph;
 mod machine;
 mod node;
+mod recording;
 mod var;
 
 use std::sync::Arc;
 
 pub use graph::Graph;
-pub use machine::Machine;
+pub use machine::{Executable, Machine};
 pub use node::{Binary, Literal, Node, NodeId, Unary};
 use serde::{Deserialize, Serialize};
 pub use var::Var;
@@ -47,6 +48,17 @@ impl Tape {
         graph.finish(&outputs)
     }
 
+    /// The tape with exactly these operations, as a file holds them, if they fit together.
+    pub fn from_parts(
+        inputs: usize,
+        nodes: Vec<Node>,
+        outputs: Vec<NodeId>,
+        layers: Vec<Arc<Layer>>,
+        arrays: Vec<Arc<[f64]>>,
+    ) -> Result<Self, MalformedTape> {
+        Parts { inputs, nodes, outputs, layers, arrays }.try_into()
+    }
+
     /// How many numbers it takes.
     pub fn inputs(&self) -> usize {
         self.0.inputs
@@ -76,6 +88,16 @@ impl Tape {
     pub fn with_outputs(&self, outputs: impl IntoIterator<Item = NodeId>) -> Self {
         let parts = Parts { outputs: outputs.into_iter().collect(), ..self.0.clone() };
         parts.try_into().expect("the results must be values on this tape")
+    }
+
+    /// The same operations, with one more input in place of the value at each of these positions among the nodes.
+    pub fn with_inputs_for(&self, positions: impl IntoIterator<Item = usize>) -> Self {
+        let mut parts = self.0.clone();
+        for position in positions {
+            parts.nodes[position] = Node::Input(parts.inputs as u32);
+            parts.inputs += 1;
+        }
+        parts.try_into().expect("only values can become inputs")
     }
 
     /// The results at one point. To evaluate often, use a [`Machine`].

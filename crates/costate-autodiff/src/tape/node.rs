@@ -1,4 +1,4 @@
-//! The operations on a tape. Saved controllers hold these: add variants at the end, and never reorder.
+//! The operations on a tape. Saved controllers are made of these, so none may change its meaning.
 
 use std::hash::{Hash, Hasher};
 
@@ -11,6 +11,11 @@ use crate::Number;
 pub struct NodeId(pub(super) u32);
 
 impl NodeId {
+    /// The node at this index, for [`Tape::from_parts`](crate::Tape::from_parts).
+    pub fn new(index: u32) -> Self {
+        Self(index)
+    }
+
     /// The index into [`Tape::nodes`](crate::Tape::nodes).
     pub fn index(self) -> usize {
         self.0 as usize
@@ -53,8 +58,9 @@ pub enum Unary {
 }
 
 impl Unary {
+    /// The function's value.
     #[inline(always)]
-    pub(super) fn apply<N: Number>(self, x: N) -> N {
+    pub fn apply<N: Number>(self, x: N) -> N {
         match self {
             Self::Neg => -x,
             Self::Sin => x.sin(),
@@ -85,8 +91,9 @@ pub enum Binary {
 }
 
 impl Binary {
+    /// The function's value.
     #[inline(always)]
-    pub(super) fn apply<N: Number>(self, x: N, y: N) -> N {
+    pub fn apply<N: Number>(self, x: N, y: N) -> N {
         match self {
             Self::Add => x + y,
             Self::Sub => x - y,

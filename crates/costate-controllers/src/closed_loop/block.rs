@@ -1,10 +1,12 @@
 //! Sixteen runs, step by step, without allocating.
 
 use costate_autodiff::random::{self, Stream};
-use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, vectorised};
+use costate_autodiff::{Executable, Lanes, Machine, Number, Pack, vectorised};
 use costate_plants::Signals;
 
-use super::{ClosedLoop, Conditions, Noise, Start, packed};
+use super::hardware::{Drives, reading};
+use super::{ClosedLoop, Conditions, FAINT, Noise, Start, packed};
+use crate::stepper::Stepper;
 
 /// Up to sixteen runs of a [`ClosedLoop`], one in each lane. Spare lanes repeat the last start.
 #[derive(Clone, Debug)]
@@ -20,11 +22,11 @@ pub struct Block<'a> {
     dice: Dice,
     plant: Machine<Lanes<f64>>,
     sensors: Option<Machine<Lanes<f64>>>,
-    law: Machine<Lanes<f32>>,
-    rest_control: Vec<Lanes<f64>>,
+    law: Stepper,
     command: Vec<Lanes<f64>>,
     /// Per control, a ring of the commands that have yet to act.
     in_flight: Vec<Vec<Lanes<f64>>>,
+    drives: Option<Drives>,
     steps: usize,
     /// Whether the step under way has the references and parameters of the one before.
     steady: bool,
@@ -37,19 +39,20 @@ impl ClosedLoop {
     /// From one to sixteen runs with the controller as shipped. `stream` tells their noise from other blocks'.
     pub fn block(&self, starts: &[Start], conditions: &Conditions, stream: u64) -> Block<'_> {
         let sampler = self.sampler.as_ref().filter(|_| conditions.noise != Noise::Off);
+        let size = if conditions.noise == Noise::Faint { FAINT } else { 1.0 };
         let mut block = Block {
             state: Vec::new(),
             reference: Vec::new(),
             memory: vec![Lanes::default(); self.learnt.len()],
             system: self,
             conditions: *conditions,
-            dice: Dice { rng: random::stream(conditions.seed, stream), paired: conditions.noise == Noise::Paired },
+            dice: Dice { rng: random::stream(conditions.seed, stream), size },
             plant: self.plant.clone(),
             sensors: self.sensors.clone(),
             law: sampler.unwrap_or(&self.law).clone(),
-            rest_control: Vec::new(),
             command: Vec::new(),
             in_flight: Vec::new(),
+            drives: self.drives.clone(),
             steps: 0,
             steady: false,
             weight: 1.0,
@@ -66,13 +69,13 @@ impl Block<'_> {
         let ClosedLoop { shape, delays, learnt, .. } = self.system;
         self.state = packed(starts, |start| &start.state);
         self.reference = packed(starts, |start| &start.reference);
-        self.rest_control = packed(starts, |start| &start.rest_control);
-        self.command.clone_from(&self.rest_control);
+        self.command = packed(starts, |start| &start.rest_control);
         let ring = |(delay, &rest): (&usize, _)| vec![rest; delay + self.conditions.extra_delay];
-        self.in_flight = delays.iter().zip(&self.rest_control).map(ring).collect();
+        self.in_flight = delays.iter().zip(&self.command).map(ring).collect();
+        self.drives.iter_mut().for_each(|drives| drives.restart(starts, &self.command));
         let signals = Signals {
             state: &self.state,
-            control: &self.rest_control,
+            control: &self.command,
             reference: &self.reference,
             parameter: &packed(starts, |start| &start.parameter),
             change: &vec![Lanes::default(); shape.controls],
@@ -117,10 +120,18 @@ impl Block<'_> {
             Some(sensors) => sensors.run(&[signals]),
             None => &self.state,
         };
-        for ((seen, &exact), &(own, scale)) in self.law.inputs_mut().iter_mut().zip(exact).zip(&self.system.inputs) {
-            let own = if self.conditions.noise == Noise::Off { 0.0 } else { own };
-            let variance = own.square() + (self.conditions.sensor_noise * scale).square();
-            *seen = if variance > 0.0 { exact + self.dice.normal() * variance.sqrt() } else { exact }.cast();
+        for (index, (seen, &exact)) in
+            self.law.inputs_mut()[..self.system.inputs.len()].iter_mut().zip(exact).enumerate()
+        {
+            let (sensor, noise) = (self.system.measurements.get(index), self.conditions.noise);
+            let own = match (sensor, noise) {
+                (Some(sensor), Noise::Independent) => sensor.noise,
+                (Some(sensor), Noise::Faint) => sensor.spread(),
+                _ => 0.0,
+            };
+            let variance = own.square() + (self.conditions.sensor_noise * self.system.inputs[index]).square();
+            let noisy = if variance > 0.0 { exact + self.dice.normal() * variance.sqrt() } else { exact };
+            *seen = sensor.map_or(noisy, |sensor| reading(sensor, noisy, self.steps, noise)).cast();
         }
     }
 
@@ -137,21 +148,22 @@ impl Block<'_> {
             // Rounding to single precision must not reach one.
             *component = self.dice.draw(|rng| random::uniform(rng, 0.0, 1.0 - f64::from(f32::EPSILON))).cast();
         }
-        self.memory.copy_from_slice(&run(&mut self.law, self.steady)[self.command.len()..]);
+        self.memory.copy_from_slice(&self.law.run(self.steady)[self.command.len()..]);
     }
 
     #[inline(always)]
     fn act(&mut self) {
         let (shape, inputs) = (self.system.shape, self.plant.inputs_mut());
         for (index, ring) in self.in_flight.iter_mut().enumerate() {
-            let (command, rest) = (self.law.outputs()[index].cast(), self.rest_control[index]);
+            let command = self.law.outputs()[index].cast();
             inputs[shape.inputs() - shape.controls + index] = command - self.command[index];
             self.command[index] = command;
             let due = match self.steps.checked_rem(ring.len()) {
                 Some(oldest) => std::mem::replace(&mut ring[oldest], command),
                 None => command,
             };
-            inputs[shape.states + index] = due + (due - rest) * (self.conditions.gain - 1.0);
+            let felt = self.drives.as_mut().map_or(due, |drives| drives.felt(index, due));
+            inputs[shape.states + index] = felt * self.conditions.gain;
         }
         if self.conditions.noise != Noise::Off {
             inputs[shape.inputs()..].iter_mut().for_each(|normal| *normal = self.dice.normal());
@@ -187,6 +199,13 @@ impl Block<'_> {
         &self.command
     }
 
+    /// A control's command of `age` steps ago. Beyond its delay, the oldest that is kept stands in.
+    pub fn earlier(&self, control: usize, age: usize) -> Lanes<f64> {
+        let ring = &self.in_flight[control];
+        let age = age.min(ring.len());
+        if age <= 1 { self.command[control] } else { ring[(self.steps + ring.len() - age) % ring.len()] }
+    }
+
     /// The cost of the last step.
     #[inline]
     pub fn cost(&self) -> Lanes<f64> {
@@ -198,11 +217,12 @@ impl Block<'_> {
         self.total_cost
     }
 
-    /// The value in the last step of each of [`Problem::all_limits`](costate_plants::Problem::all_limits).
+    /// The least and the greatest value of each of [`Problem::all_limits`](costate_plants::Problem::all_limits)
+    /// throughout the last step.
     #[inline]
-    pub fn limited(&self) -> &[Lanes<f64>] {
+    pub fn limited(&self) -> &[[Lanes<f64>; 2]] {
         let outputs = self.plant.outputs();
-        &outputs[self.state.len() + self.reference.len() + 1..outputs.len() - 1]
+        outputs[self.state.len() + self.reference.len() + 1..outputs.len() - 1].as_chunks().0
     }
 
     /// How far the last step lay outside a fitted model's data.
@@ -213,7 +233,7 @@ impl Block<'_> {
 }
 
 #[inline(always)]
-fn run<P: Pack>(machine: &mut Machine<P>, steady: bool) -> &[P] {
+fn run<P: Executable>(machine: &mut Machine<P>, steady: bool) -> &[P] {
     if steady { machine.resume() } else { machine.rerun() }
 }
 
@@ -221,19 +241,16 @@ fn run<P: Pack>(machine: &mut Machine<P>, steady: bool) -> &[P] {
 #[derive(Clone, Debug)]
 struct Dice {
     rng: Stream,
-    paired: bool,
+    /// The factor on normal draws.
+    size: f64,
 }
 
 impl Dice {
     fn normal(&mut self) -> Lanes<f64> {
-        self.draw(random::normal)
+        self.draw(random::normal) * self.size
     }
 
     fn draw(&mut self, mut number: impl FnMut(&mut Stream) -> f64) -> Lanes<f64> {
-        let mut drawn = [0.0; LANES];
-        for lane in 0..LANES {
-            drawn[lane] = if self.paired && lane % 2 == 1 { drawn[lane - 1] } else { number(&mut self.rng) };
-        }
-        Lanes(drawn)
+        Lanes::from_fn(|_| number(&mut self.rng))
     }
 }

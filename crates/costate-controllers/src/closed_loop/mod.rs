@@ -1,79 +1,27 @@
 //! A controller at work on its plant, sixteen runs at a time, and the best that any controller could have done.
 //!
-//! The controller runs as exported, in single precision, and the plant in double. [`ClosedLoop::costs`] and
+//! The controller runs as exported, in single precision or in integers, and the plant in double. [`ClosedLoop::costs`] and
 //! [`ClosedLoop::record`] cover the common needs; a [`Block`] lets the caller watch, or interfere with, every step.
 
 mod block;
+mod conditions;
+mod hardware;
 mod optimiser;
 mod record;
 mod smooth;
 
 pub use block::Block;
 use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Tape, Var};
-use costate_plants::{Parameter, Problem, Sampled, Shape, Signals};
-pub use optimiser::{Optimised, Optimiser, TooLarge};
+use costate_plants::{Measurement, Parameter, Problem, Sampled, Shape, Signals, StateKind};
+use hardware::Drives;
+pub use optimiser::{Feasible, Optimised, Optimiser, TooLarge, feasible_run};
 use rayon::prelude::*;
 pub use record::Trajectory;
 pub use smooth::Smooth;
 
+use crate::stepper::Stepper;
 use crate::{Controller, Port};
-
-/// Where a run begins, and on which plant.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Start {
-    /// The states.
-    pub state: Vec<f64>,
-    /// The references.
-    pub reference: Vec<f64>,
-    /// Every parameter of the problem. Only those that the loop lets vary are read.
-    pub parameter: Vec<f64>,
-    /// The rest command: the one before the first, and those in flight.
-    pub rest_control: Vec<f64>,
-}
-
-impl Start {
-    /// A start on the nominal plant.
-    pub fn new(problem: &Problem, state: &[f64], reference: &[f64], rest_control: &[f64]) -> Self {
-        Self {
-            state: state.to_vec(),
-            reference: reference.to_vec(),
-            parameter: problem.parameter_values(0.0, &[]),
-            rest_control: rest_control.to_vec(),
-        }
-    }
-}
-
-/// What is drawn at random: the problem's process and sensor noise, and a randomised controller's commands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Noise {
-    /// Nothing. A randomised controller gives its likeliest mean.
-    Off,
-    /// All of it, for each run by itself.
-    Independent,
-    /// All of it, and each odd lane of a block meets the same draws as the lane before it.
-    Paired,
-}
-
-/// The circumstances of a run. The default is the problem as stated.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Conditions {
-    /// Seeds the noise. Each block draws from its own stream of it.
-    pub seed: u64,
-    /// What is drawn at random.
-    pub noise: Noise,
-    /// Multiplies each command's distance from the rest command on its way to the plant.
-    pub gain: f64,
-    /// Steps of delay beyond the problem's own.
-    pub extra_delay: usize,
-    /// The standard deviation of further noise on all that the controller sees, as a share of each input's scale.
-    pub sensor_noise: f64,
-}
-
-impl Default for Conditions {
-    fn default() -> Self {
-        Self { seed: 0, noise: Noise::Independent, gain: 1.0, extra_delay: 0, sensor_noise: 0.0 }
-    }
-}
+pub use conditions::{Conditions, FAINT, Noise, Start};
 
 /// A controller that was made for another kind of plant.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -92,15 +40,17 @@ pub struct ClosedLoop {
     discount: f64,
     delays: Vec<usize>,
     /// From the signals, and a normal number per state if there is noise, to the next states and references, the
-    /// cost, the limited expressions and the novelty.
+    /// cost, the least and the greatest of each limited value, and the novelty.
     plant: Machine<Lanes<f64>>,
     process_noise: bool,
     /// From the signals to the measurements, if there are any.
     sensors: Option<Machine<Lanes<f64>>>,
-    /// Per input of the controller, the standard deviation of its own noise, and its scale.
-    inputs: Vec<(f64, f64)>,
-    law: Machine<Lanes<f32>>,
-    sampler: Option<Machine<Lanes<f32>>>,
+    measurements: Vec<Measurement>,
+    /// Per input of the controller, its scale.
+    inputs: Vec<f64>,
+    drives: Option<Drives>,
+    law: Stepper,
+    sampler: Option<Stepper>,
     learnt: Vec<bool>,
 }
 
@@ -133,30 +83,37 @@ impl ClosedLoop {
             // The references and the parameters.
             Machine::holding(&tape, shape.states + shape.controls..shape.inputs() - shape.controls)
         };
-        let seen = controller.measurements.len();
-        let law = |tape| Machine::holding(tape, seen..seen + shape.references);
-        let familiar = shape.trace(|graph, _| vec![graph.constant(0.0)]);
-        let watched = limits.iter().map(|limit| &limit.value).chain([problem.novelty.as_ref().unwrap_or(&familiar)]);
+        let (law, sampler) = controller.steppers();
+        let watched = shape.trace(|graph, at| {
+            let no_drift = graph.constants(&vec![0.0; shape.states]);
+            let novelty = problem.novelty.as_ref().map_or(no_drift[0], |novelty| graph.call(novelty, &at.groups())[0]);
+            limits.iter().flat_map(|limit| sampled.excursion(limit, at, &no_drift).extremes).chain([novelty]).collect()
+        });
         let sensors: Vec<_> = problem.measurements.iter().map(|sensor| &sensor.value).collect();
-        let own_noise = |index: usize| problem.measurements.get(index).map_or(0.0, |sensor| sensor.noise);
-        let inputs = controller.measurements.iter().enumerate();
         Ok(Self {
             shape,
             discount: problem.discount,
             delays: problem.controls.iter().map(|control| control.delay).collect(),
-            plant: compile(problem.noise.as_ref(), [&sampled.step, &cost].into_iter().chain(watched).collect()),
+            plant: compile(problem.noise.as_ref(), vec![&sampled.step, &cost, &watched]),
             process_noise: problem.noise.is_some(),
             sensors: (!sensors.is_empty()).then(|| compile(None, sensors)),
-            inputs: inputs.map(|(index, port)| (own_noise(index), port.range.scale())).collect(),
-            law: law(&controller.step),
-            sampler: controller.randomised.as_ref().map(|randomised| law(&randomised.sample)),
+            measurements: problem.measurements.clone(),
+            inputs: controller.measurements.iter().map(|port| port.range.scale()).collect(),
+            drives: Drives::new(problem, controller),
+            law,
+            sampler,
             learnt: controller.memory.iter().map(|cell| cell.learnt).collect(),
         })
     }
 
     /// Whether anything in it is drawn at random.
     pub fn is_noisy(&self) -> bool {
-        self.process_noise || self.sampler.is_some() || self.inputs.iter().any(|&(noise, _)| noise > 0.0)
+        self.is_random() || self.measurements.iter().any(|sensor| sensor.spread() > 0.0)
+    }
+
+    /// Whether chance moves the plant itself, and not only the readings.
+    pub fn is_random(&self) -> bool {
+        self.process_noise || self.sampler.is_some()
     }
 
     /// Does `work` on each block of `starts`, in parallel, and joins what it returns for each lane in use.
@@ -211,7 +168,7 @@ fn check_fit(problem: &Problem, controller: &Controller) -> Result<(), Mismatch>
         if controller == problem { Ok(()) } else { Err(Mismatch::Names { role, controller, problem }) }
     };
     let seen = match problem.measurements.as_slice() {
-        [] => problem.states.iter().map(|state| state.name.clone()).collect(),
+        [] => problem.states.iter().filter(|it| it.kind != StateKind::Clock).map(|state| state.name.clone()).collect(),
         sensors => sensors.iter().map(|sensor| sensor.name.clone()).collect(),
     };
     same("inputs", &controller.measurements, seen)?;

@@ -1,7 +1,9 @@
 //! The enlarged, scaled state that laws work in: the errors from rest of the states and of the commands remembered.
 
-use costate_autodiff::{Number, Tape, Var};
-use costate_plants::{Control, Problem};
+use costate_autodiff::{Graph, Number, Tape, Var};
+use costate_plants::{ActuatorError, Control, Problem, Time, share_of_sample};
+
+use super::mirror::Mirror;
 
 /// One entry of the enlarged state.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,14 +49,16 @@ pub(super) struct Frame {
     pub depths: Vec<usize>,
     /// From the references to the states and controls at rest.
     pub rest: Tape,
+    /// If the plant has two sides that mirror each other, the coordinates describe only one.
+    pub mirror: Option<Mirror>,
+    /// What [`Frame::compensated`] runs, if the plant has dry friction at rest.
+    pub compensator: Option<Tape>,
 }
 
 impl Frame {
     pub fn new(problem: &Problem, scales: &[f64], reach: &[f64], rest: Tape) -> Self {
-        let (shape, cost) = (problem.shape(), problem.cost());
-
         let depth = |(index, control): (usize, &Control)| {
-            control.delay.max(usize::from(control.rate.is_some() || cost.depends_on([0], shape.change_input(index))))
+            (control.delay + problem.trained_late_steps()).max(usize::from(problem.remembers(index)))
         };
         let depths: Vec<usize> = problem.controls.iter().enumerate().map(depth).collect();
         let states = relevant_states(problem).into_iter().map(|index| {
@@ -69,7 +73,14 @@ impl Frame {
             free: false,
         });
         let coordinates = states.chain(commands).collect();
-        Self { coordinates, reach: reach.to_vec(), depths, rest }
+        Self { coordinates, reach: reach.to_vec(), depths, rest, mirror: Mirror::find(problem), compensator: None }
+    }
+
+    /// The commands that a law asks for, with what cancels dry friction added.
+    pub fn compensated<'g>(&self, errors: &[Var<'g>], asked: &[Var<'g>], reference: &[Var<'g>]) -> Vec<Var<'g>> {
+        self.compensator
+            .as_ref()
+            .map_or(asked.to_vec(), |tape| errors[0].graph().call(tape, &[errors, asked, reference]))
     }
 
     /// See [`Design::mapped_rest`](super::Design::mapped_rest).
@@ -91,7 +102,7 @@ impl Frame {
             let error = now.entry(coordinate.source) - rest.entry(coordinate.source);
             if coordinate.angle { error.wrap() } else { error / coordinate.unit }
         };
-        self.coordinates.iter().map(error).collect()
+        self.folded(self.coordinates.iter().map(error).collect(), rest)
     }
 
     /// The next errors, from each state's change, which single precision would lose beside a large state.
@@ -111,7 +122,20 @@ impl Frame {
             };
             if coordinate.angle { next.wrap() } else { next }
         };
-        self.coordinates.iter().zip(errors).map(advance).collect()
+        self.folded(self.coordinates.iter().zip(errors).map(advance).collect(), next_rest)
+    }
+
+    /// The errors of the same situation on the mirror's positive side.
+    fn folded<'g>(&self, errors: Vec<Var<'g>>, rest: &Situation<'g>) -> Vec<Var<'g>> {
+        let Some(Mirror { pivot, signs }) = &self.mirror else { return errors };
+        let side = self.situation(&errors, rest).state[*pivot];
+        let fold = |(coordinate, error): (&Coordinate, Var<'g>)| match coordinate.source {
+            Source::State(index) if signs[index] < 0.0 => {
+                side.if_less(side.constant(0.0), -error - rest.state[index] * (2.0 / coordinate.unit), error)
+            }
+            _ => error,
+        };
+        self.coordinates.iter().zip(errors).map(fold).collect()
     }
 
     pub fn situation<'g>(&self, errors: &[Var<'g>], rest: &Situation<'g>) -> Situation<'g> {
@@ -135,10 +159,16 @@ impl<'g> Situation<'g> {
         }
     }
 
-    /// The controls that act now, if `command` is given now.
-    pub fn acting(&self, problem: &Problem, command: &[Var<'g>]) -> Vec<Var<'g>> {
-        let delayed = |index: usize| problem.controls[index].delay.checked_sub(1).map(|age| self.past[index][age]);
-        (0..command.len()).map(|index| delayed(index).unwrap_or(command[index])).collect()
+    /// The controls that act now, if `command` is given now. A lag in the actuators counts as dead time.
+    pub fn acting(&self, problem: &Problem, command: &[Var<'g>], parameter: &[Var<'g>]) -> Vec<Var<'g>> {
+        let (graph, steps) = (command[0].graph(), problem.trained_late_steps());
+        let late = problem.error_parameter(ActuatorError::Lateness).filter(|_| steps > 0);
+        let late = late.map_or(graph.constant(0.0), |index| parameter[index] / problem.dt);
+        let acting = |(index, control): (usize, &Control)| {
+            let given = |age: usize| age.checked_sub(1).map_or(command[index], |age| self.past[index][age]);
+            graph.sum((0..=steps).map(|more| given(control.delay + more) * share_of_sample(late, more)))
+        };
+        problem.controls.iter().enumerate().map(acting).collect()
     }
 
     /// The commands remembered one step later.
@@ -154,10 +184,34 @@ pub(super) fn remembered(depths: &[usize]) -> impl Iterator<Item = (usize, usize
     depths.iter().enumerate().flat_map(|(control, &depth)| (1..=depth).map(move |age| (control, age)))
 }
 
-/// The states that rest, and the free ones that bear on those, on the cost or on a limit.
+/// The states that only add up what the others do, and that nothing asks about. They stop when the others rest, and
+/// steering them to any one place would be paid for and buy nothing.
+pub(super) fn bystanders(problem: &Problem) -> Vec<usize> {
+    let (count, equations, mut judged) = (problem.states.len(), &problem.dynamics.equations, vec![problem.cost()]);
+    judged.extend(problem.all_limits().into_iter().map(|limit| limit.value).chain(problem.novelty.clone()));
+    let integrates = |index: usize| {
+        let graph = Graph::new();
+        let at = graph.inputs(equations.inputs());
+        let slope = graph.gradient(graph.call(equations, &[&at])[index], &at[index..=index])[0];
+        slope.value() == Some(f64::from(problem.dynamics.time == Time::Discrete))
+    };
+    let is_bystander = |&index: &usize| {
+        problem.states[index].tolerance.is_none()
+            && !judged.iter().any(|tape| tape.depends_on([0], index))
+            && !equations.depends_on((0..count).filter(|&other| other != index), index)
+            && integrates(index)
+    };
+    let resting = (0..count).filter(|&index| !problem.states[index].free);
+    let (bystanders, others): (Vec<usize>, Vec<usize>) = resting.partition(is_bystander);
+    if others.is_empty() { Vec::new() } else { bystanders }
+}
+
+/// The states that are brought to rest, and the free ones that bear on those, on the cost or on a limit.
 fn relevant_states(problem: &Problem) -> Vec<usize> {
     let count = problem.states.len();
-    let mut relevant: Vec<usize> = (0..count).filter(|&index| !problem.states[index].free).collect();
+    let bystanders = bystanders(problem);
+    let mut relevant: Vec<usize> =
+        (0..count).filter(|index| !problem.states[*index].free && !bystanders.contains(index)).collect();
     if relevant.len() < count {
         let judged: Vec<Tape> =
             problem.all_limits().into_iter().map(|limit| limit.value).chain([problem.cost()]).collect();

@@ -60,7 +60,7 @@ impl Expansion {
         let cost_slope = slopes.view((layout.cost(), 0), (1, n + m)).transpose().column(0).into_owned();
         let (rest_costate, unbalanced) = balance(motion.columns(0, n + m).into_owned(), &cost_slope);
 
-        let mut weights = vec![0.0; layout.breach() + 1];
+        let mut weights = vec![0.0; layout.outputs()];
         weights[layout.cost()] = 1.0;
         resting.iter().zip(&rest_costate).for_each(|(&index, &costate)| weights[index] = costate);
         let mut curvature = |width: f64| {

@@ -6,7 +6,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::enlarged::{Enlarged, Extras};
 use super::expansion::{Expansion, pulled};
-use super::{Refusal, Source};
+use super::{Detuning, Refusal, Source};
 
 type Matrix = DMatrix<f64>;
 
@@ -44,7 +44,7 @@ impl Linearised {
         let mut linearised = Self::assemble(plant, expansion, &regulator);
         // A discounted optimum would drift from the steady state of least cost; this slope holds it there.
         let tilt = (&linearised.rest_costate * (1.0 - plant.problem.discount)).data.into();
-        linearised.extras = Extras { on_errors, on_commands: pull.1, tilt };
+        linearised.extras = Extras { on_errors, on_commands: pull.1, tilt, ..Extras::default() };
         Ok(linearised)
     }
 
@@ -65,6 +65,21 @@ impl Linearised {
         }
         let regulator = model.discounted(plant.problem.discount).solve().ok()?;
         Some(Self::assemble(plant, expansion, &regulator))
+    }
+
+    /// The exact solution once the cost itself has the weights of a detuning added.
+    pub(super) fn penalised(&self, plant: &Enlarged, detuning: Detuning) -> Option<Self> {
+        let Detuning { on_errors, on_commands, on_effects, .. } = detuning;
+        let (mut expansion, mut extras) = (self.expansion.clone(), self.extras.clone());
+        let (resting, b) = (&expansion.resting, &expansion.model.b);
+        extras.on_effects =
+            b.transpose() * self.costate.select_rows(resting).select_columns(resting) * b * (0.5 * on_effects);
+        expansion.model = pulled(&expansion.model, &(DVector::repeat(resting.len(), on_errors), on_commands));
+        expansion.model.r += &extras.on_effects;
+        expansion.resting.iter().for_each(|&index| extras.on_errors[index] += on_errors);
+        extras.on_commands += on_commands;
+        let regulator = expansion.model.discounted(plant.problem.discount).solve().ok()?;
+        Some(Self { extras, ..Self::assemble(plant, expansion, &regulator) })
     }
 
     fn assemble(plant: &Enlarged, expansion: Expansion, regulator: &Regulator) -> Self {
@@ -91,8 +106,8 @@ impl Linearised {
         if let Some((feedforward, _)) = preview {
             law.columns_mut(layout.errors, layout.references).copy_from(&-feedforward);
         }
-        let bowl = &model.r + model.b.transpose() * &regulator.value * &model.b * discount;
-        let leeway = bowl
+        let q_uu = &model.r + model.b.transpose() * &regulator.value * &model.b * discount;
+        let leeway = q_uu
             .try_inverse()
             .map_or(vec![f64::INFINITY; layout.controls], |inverse| (inverse.diagonal() / 4.0).data.into());
         let (rest_costate, exact) = (at_rest / discount, *exact);

@@ -3,22 +3,42 @@
 use costate_plants::{Local, Objective, significant};
 
 use super::RestPoint;
+use super::coordinates::bystanders;
 use super::enlarged::Enlarged;
 
 pub(super) fn on_rest(plant: &Enlarged, rest: &RestPoint, tied: bool, scales: &[f64]) -> Vec<String> {
     let (problem, mut notes) = (&plant.problem, Vec::new());
-    if tied {
+    let bystanders = bystanders(problem);
+    let unsteered = |&index: &usize| {
+        format!("The cost ignores `{}`, so it stops wherever it comes to.", problem.states[index].name)
+    };
+    notes.extend(bystanders.iter().map(unsteered));
+    if tied && bystanders.is_empty() {
         notes.push(
             "The cost leaves a tie between ways to rest; the rest point nearest the middle of the ranges is taken."
                 .to_owned(),
         );
     }
     let point = problem.point(&rest.state, &rest.control, &problem.middle_references());
-    for guard in &plant.guards {
-        let (value, bounds) = (guard.limit.value.evaluate(&point)[0], guard.narrowed(problem).bounds);
-        if (value - bounds.low).min(bounds.high - value) < 1e-6 * guard.size {
-            notes.push(format!("The plant rests just inside the limit of `{}`.", guard.limit.name));
+    for guard in plant.guards.iter().filter(|guard| !guard.shielded) {
+        let (limits, kept) = (guard.limit.bounds, guard.narrowed().bounds);
+        let held_off = problem.outer_references().into_iter().find_map(|reference| {
+            let (state, control) = plant.frame.mapped_rest(0.0, &reference);
+            let value = guard.limit.value.evaluate(&problem.point(&state, &control, &reference))[0];
+            let mut ends = [(limits.low, kept.low), (limits.high, kept.high)].into_iter();
+            ends.find(|&(end, kept)| end != kept && (value - kept).abs() < 5e-4 * guard.size)
+        });
+        if let Some((end, kept)) = held_off {
+            let (name, gap) = (&guard.limit.name, significant((end - kept).abs(), 2));
+            notes
+                .push(format!("The plant rests just inside the limit of `{name}`: {gap} short of {end}, as a margin."));
         }
+    }
+    for shield in &plant.shields {
+        let name = &shield.guard.limit.name;
+        notes.push(format!(
+            "The plant rests far enough from the limit of `{name}` to keep it after any change of reference."
+        ));
     }
     for (control, &value) in problem.controls.iter().zip(&rest.control) {
         if (value - control.limits.low).min(control.limits.high - value) < 1e-6 * control.limits.scale() {

@@ -53,3 +53,13 @@ pub(super) fn refine(plant: &Enlarged, linearised: &Linearised, scales: &mut [f6
         }
     }
 }
+
+/// Each scale, or half the way that its state's rest point travels over the references' ranges if that is more.
+pub(super) fn spans(plant: &Enlarged, scales: &[f64]) -> Vec<f64> {
+    let rests: Vec<_> = plant.problem.outer_references().iter().map(|it| plant.frame.rest.evaluate(it)).collect();
+    let span = |(index, &scale): (usize, &f64)| {
+        let values = rests.iter().map(|rest| rest[index]);
+        scale.max(0.5 * (values.clone().fold(f64::MIN, f64::max) - values.fold(f64::MAX, f64::min)))
+    };
+    scales.iter().enumerate().map(span).collect()
+}

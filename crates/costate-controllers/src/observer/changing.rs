@@ -6,8 +6,9 @@
 use costate_autodiff::{Number, Tape, Var};
 use costate_plants::symbolic::dot;
 
-use super::filter::{Estimate, Filter};
-use super::model::Model;
+use super::filter::{Estimate, Filter, Wanted};
+use super::model::AugmentedModel;
+use super::offset::{LoadEffect, minus};
 use super::{Memory, ObserverError, select};
 use crate::design::Design;
 use crate::{Cell, Port};
@@ -40,7 +41,7 @@ pub struct Corrected<'g> {
     /// Per sensor, what it told beyond those before it.
     pub innovations: Vec<Innovation<'g>>,
     estimate: Estimate<'g>,
-    /// Per entry of the change, the slopes of the scaled states, and the cells for them.
+    /// Per entry of the change, the slopes of the scaled states and the loads, and the cells for them.
     slopes: Vec<Vec<Var<'g>>>,
     cells: Vec<Var<'g>>,
 }
@@ -55,7 +56,7 @@ impl<'g> Corrected<'g> {
 impl<'a> ChangingFilter<'a> {
     /// `step` gives the next states and `sense` the measurements, from states, controls, references and the change.
     pub fn new(design: &'a Design, step: Tape, sense: Tape) -> Result<Self, ObserverError> {
-        let filter = super::filter(Model::of_tapes(design, step, sense))?;
+        let filter = super::filter(AugmentedModel::of_tapes(design, step, sense), Wanted::Best)?;
         if !filter.is_extended() {
             return Err(ObserverError::TooLargeToAdapt);
         }
@@ -75,9 +76,9 @@ impl<'a> ChangingFilter<'a> {
     /// followed by the change.
     pub fn correct<'g>(&self, memory: &mut Memory<'g>, [readings, acted, held]: [&[Var<'g>]; 3]) -> Corrected<'g> {
         let estimate = self.filter.correct(memory, [readings, acted, held]);
-        let (states, zero) = (estimate.state.len(), readings[0].constant(0.0));
-        let cells = memory.recall_many(&Cell::new("slope of the estimate"), states * self.changes);
-        let mut slopes: Vec<Vec<_>> = cells.chunks(states).map(<[_]>::to_vec).collect();
+        let (size, zero) = (estimate.state.len() + estimate.loads.len(), readings[0].constant(0.0));
+        let cells = memory.recall_many(&Cell::new("slope of the estimate"), size * self.changes);
+        let mut slopes: Vec<Vec<_>> = cells.chunks(size).map(<[_]>::to_vec).collect();
         let direct = memory.graph().call(&self.sense, &[&estimate.state, acted, held]).split_off(readings.len());
         let mut innovations = Vec::new();
         for (reading, direct) in estimate.readings.iter().zip(direct.chunks(self.changes)) {
@@ -97,18 +98,34 @@ impl<'a> ChangingFilter<'a> {
         Corrected { innovations, estimate, slopes, cells }
     }
 
-    /// Predicts the next step, for which the change has moved by `moved` to that in `held`.
+    /// Moves the estimates to where they would be, had the change always been as it is after it has `moved`.
+    pub fn follow<'g>(&self, corrected: &mut Corrected<'g>, moved: &[Var<'g>]) {
+        let Corrected { estimate, slopes, .. } = corrected;
+        let units = self.filter.model.design.scales().iter().copied().chain(std::iter::repeat(1.0));
+        for (index, (entry, unit)) in estimate.state.iter_mut().chain(&mut estimate.loads).zip(units).enumerate() {
+            *entry = *entry + dot(&slopes.iter().map(|column| column[index]).collect::<Vec<_>>(), moved) * unit;
+        }
+    }
+
+    /// The effect of the loads that `offset_free` estimates, if any.
+    pub fn effect<'g>(&self, corrected: &Corrected<'g>, [control, held]: [&[Var<'g>]; 2]) -> LoadEffect<'g> {
+        let Estimate { state, loads, .. } = &corrected.estimate;
+        self.filter.tuning.loads.effect(&self.filter.model, loads, [state, control, held])
+    }
+
+    /// Predicts the next step, and returns what [`Tracking::slopes`](crate::Tracking::slopes) is to hold.
     pub fn predict<'g>(
         &self,
         memory: &mut Memory<'g>,
         corrected: Corrected<'g>,
-        [moved, control, held]: [&[Var<'g>]; 3],
-    ) {
-        let (graph, Corrected { mut estimate, slopes, cells, .. }) = (memory.graph(), corrected);
-        for (index, (state, &scale)) in estimate.state.iter_mut().zip(self.filter.model.design.scales()).enumerate() {
-            *state = *state + graph.sum(slopes.iter().zip(moved).map(|(column, &moved)| column[index] * moved)) * scale;
-        }
-        let direct = graph.call(&self.step, &[&estimate.state, control, held]).split_off(estimate.state.len());
+        [control, held]: [&[Var<'g>]; 2],
+    ) -> Vec<Vec<(usize, f64)>> {
+        let (graph, Corrected { estimate, slopes, cells, .. }) = (memory.graph(), corrected);
+        let places: Vec<_> = estimate.state_cells().iter().map(|&cell| memory.position(cell)).collect();
+        let (by_state, by_control) = self.filter.tuning.loads.shifts(&self.filter.model, control[0], &estimate.loads);
+        let shifted = [minus(&estimate.state, &by_state), minus(control, &by_control)].concat();
+        let mut direct = graph.call(&self.step, &[&shifted, held]).split_off(estimate.state.len());
+        direct.resize(cells.len(), graph.constant(0.0));
         let transition = self.filter.predict(memory, estimate, control, held);
         let carried = |(change, column): (usize, &Vec<Var<'g>>)| -> Vec<_> {
             transition
@@ -118,6 +135,7 @@ impl<'a> ChangingFilter<'a> {
                 .collect()
         };
         memory.store_if_finite(&cells, &slopes.iter().enumerate().flat_map(carried).collect::<Vec<_>>());
+        self.filter.model.command_slopes(&places)
     }
 }
 

@@ -29,6 +29,12 @@ impl<N: Number> Covariance<N> {
         Self { rows: variances.iter().enumerate().map(row).collect() }
     }
 
+    /// That of so many variables, from its [entries](Covariance::entries).
+    pub fn from_entries(size: usize, entries: &[N]) -> Self {
+        let mut entries = entries.iter().copied();
+        Self { rows: (0..size).map(|row| entries.by_ref().take(size - row).collect()).collect() }
+    }
+
     /// Where `flag` is one, makes variable `index` independent of those after it, with this variance.
     pub fn reset(&mut self, index: usize, flag: N, variance: N) {
         for (column, entry) in self.rows[index].iter_mut().enumerate() {

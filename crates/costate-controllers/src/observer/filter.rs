@@ -6,23 +6,32 @@ use costate_autodiff::{Number, Tape, Var};
 use costate_plants::State;
 use costate_plants::symbolic::dot;
 
-use super::model::{Matrix, Model, Sensor};
+use super::model::{AugmentedModel, Matrix, Sensor};
 use super::offset::product;
 use super::tuning::Tuning;
+use super::turns::Turn;
 use super::{Covariance, Memory, below, select};
 use crate::Cell;
 
 /// The extended filter is used if it takes no more than about this many operations.
 const MOST_OPERATIONS: usize = 40_000;
+/// Fixed gains suit a sensor that comes seldom so badly that this many are then worth it.
+const MOST_OPERATIONS_WITH_GAPS: usize = 400_000;
 /// A reading this many half-ranges from its prediction is believed only if the next one is too.
 const IMPLAUSIBLE: f64 = 10.0;
 /// One this far out is never believed.
 const IMPOSSIBLE: f64 = 1e7;
-/// After a reading this many standard deviations out, the filter trusts its estimate less by the factor that follows.
-const STARTLING: f64 = 6.0;
-const DOUBT: f64 = 4.0;
 /// The relative rounding error of single precision, which matters to a state that grows without bound.
 const ROUNDING: f64 = 1.2e-7;
+
+/// Which gains a filter should have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Wanted {
+    /// Extended ones, if they are affordable.
+    Best,
+    /// Those that the extended ones settle to at the middle rest point, unless a sensor comes seldom.
+    Steady,
+}
 
 /// How corrections are weighed.
 #[derive(Clone, Debug)]
@@ -36,9 +45,10 @@ enum Gains {
 /// A filter, designed but not yet recorded.
 #[derive(Clone, Debug)]
 pub(super) struct Filter<'a> {
-    pub model: Model<'a>,
+    pub model: AugmentedModel<'a>,
     pub tuning: Tuning,
     gains: Gains,
+    turns: Vec<Turn>,
 }
 
 /// The filter between its correction and its prediction.
@@ -50,6 +60,13 @@ pub(super) struct Estimate<'g> {
     covariance: Option<Covariance<Var<'g>>>,
     /// The flag that a run has begun, the states, the loads, and the covariance.
     cells: Vec<Var<'g>>,
+}
+
+impl<'g> Estimate<'g> {
+    /// The cells that hold the predicted states.
+    pub fn state_cells(&self) -> &[Var<'g>] {
+        &self.cells[1..=self.state.len()]
+    }
 }
 
 /// How the extended filter took in one reading, after those before it.
@@ -64,12 +81,15 @@ pub(super) struct Weighed<'g> {
 
 impl<'a> Filter<'a> {
     /// Nothing, if the filter would need a steady gain and there is none.
-    pub fn new(model: Model<'a>) -> Option<Self> {
+    pub fn new(model: AugmentedModel<'a>, wanted: Wanted) -> Option<Self> {
         let tuning = Tuning::new(&model)?;
         let (size, states) = (tuning.prior.len(), model.design.scales().len());
-        if 2 * size * model.step.nodes().len() + 4 * size.pow(3) > MOST_OPERATIONS {
+        let (seldom, turns) = (model.problem().measurements.iter().any(|it| it.every > 1), Turn::all(&model));
+        let most = if seldom { MOST_OPERATIONS_WITH_GAPS } else { MOST_OPERATIONS };
+        let steady = model.design.detuning().steady_gain || (wanted == Wanted::Steady && !seldom);
+        if steady || 2 * size * model.step.nodes().len() + 4 * size.pow(3) > most {
             let gains = Gains::Fixed { first: tuning.first()?.gain, steady: tuning.steady()?.gain };
-            return Some(Self { model, tuning, gains });
+            return Some(Self { model, tuning, gains, turns });
         }
         let unit = |index: usize| model.design.scales().get(index).copied().unwrap_or(1.0);
         let slopes = |of_readings: bool| {
@@ -89,7 +109,7 @@ impl<'a> Filter<'a> {
             })
         };
         let gains = Gains::Extended { transition: slopes(false), sensitivity: slopes(true) };
-        Some(Self { model, tuning, gains })
+        Some(Self { model, tuning, gains, turns })
     }
 
     pub fn is_extended(&self) -> bool {
@@ -159,9 +179,7 @@ impl<'a> Filter<'a> {
             change.iter_mut().zip(&gain).for_each(|(change, &gain)| *change = *change + gain * error);
             weighed.push(Weighed { usable: usable[index], error, variance, slope, gain });
         }
-        let surprise = weighed.iter().fold(zero, |most, reading| most.max(reading.error.square() / reading.variance));
-        let doubt = select(below(surprise, STARTLING.powi(2)), zero + 1.0, zero + DOUBT);
-        covariance.map_variances(|index, variance| (variance * doubt).min(zero + self.tuning.ceiling[index]));
+        covariance.map_variances(|index, variance| variance.min(zero + self.tuning.ceiling[index]));
         (change, weighed)
     }
 
@@ -178,14 +196,16 @@ impl<'a> Filter<'a> {
         let (graph, Estimate { state, loads, mut covariance, cells, .. }) = (memory.graph(), estimate);
         let at = [&state[..], control, reference];
         let next = self.tuning.loads.predict(&self.model, &loads, at).into_iter().zip(&self.model.wraps);
-        let next = next.map(|(next, &wraps)| if wraps { next.wrap() } else { next });
+        let mut next: Vec<_> = next.map(|(next, &wraps)| if wraps { next.wrap() } else { next }).collect();
+        self.turns.iter().for_each(|turn| turn.unwind(&mut next));
         let mut rows = Vec::new();
         if let (Some(covariance), Gains::Extended { transition, .. }) = (&mut covariance, &self.gains) {
             let slopes = graph.call(transition, &[&state, &loads, control, reference]);
             rows = slopes.chunks(self.tuning.prior.len()).map(<[_]>::to_vec).collect();
             covariance.propagate(&rows, &self.tuning.noise(at));
         }
-        let values: Vec<_> = next.chain(loads).chain(covariance.iter().flat_map(Covariance::entries)).collect();
+        let values: Vec<_> =
+            next.into_iter().chain(loads).chain(covariance.iter().flat_map(Covariance::entries)).collect();
         let sound = memory.store_if_finite(&cells[1..], &values);
         memory.store(cells[0], sound);
         rows

@@ -41,8 +41,13 @@ impl<'g> Memory<'g> {
 
     /// Sets what the cell that was `recalled` holds at the next step.
     pub fn store(&mut self, recalled: Var<'g>, value: Var<'g>) {
-        let index = self.present.iter().position(|&present| present == recalled);
-        self.next[index.expect("only recalled cells can be stored")] = value;
+        let index = self.position(recalled);
+        self.next[index] = value;
+    }
+
+    /// The number of the cell that was `recalled`.
+    pub fn position(&self, recalled: Var<'g>) -> usize {
+        self.present.iter().position(|&present| present == recalled).expect("only recalled cells have a place")
     }
 
     /// [`Memory::store`] for several cells.

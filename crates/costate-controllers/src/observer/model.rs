@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use costate_autodiff::{Tape, random};
-use costate_plants::{Interval, Local, Problem};
+use costate_plants::{Interval, Local, Problem, StateKind, share_of_sample};
 use nalgebra::DMatrix;
 
 use crate::Port;
@@ -19,15 +19,15 @@ const SAMPLES: usize = 64;
 pub(super) struct Sensor {
     /// The values that it usually reads.
     pub range: Interval,
-    /// The standard deviation of its noise.
+    /// The standard deviation of its noise, rounding included.
     pub noise: f64,
-    /// If it reads an angle, the change in its reading over a whole turn.
+    /// If it wraps or reads an angle, the change in its reading over a whole turn.
     pub period: Option<f64>,
 }
 
 /// The problem's tapes as functions of states, controls and references. A change to the plant may follow those.
 #[derive(Clone, Debug)]
-pub(super) struct Model<'a> {
+pub(super) struct AugmentedModel<'a> {
     pub design: &'a Design,
     /// The next states.
     pub step: Tape,
@@ -58,7 +58,7 @@ pub(super) fn nominal(problem: &Problem, tape: &Tape, outputs: usize) -> Tape {
     })
 }
 
-impl<'a> Model<'a> {
+impl<'a> AugmentedModel<'a> {
     pub fn new(design: &'a Design) -> Self {
         let (problem, count) = (design.problem(), design.problem().measurements.len());
         let step = nominal(problem, &design.sampled().step, problem.states.len());
@@ -104,6 +104,18 @@ impl<'a> Model<'a> {
         Slopes { point, a, b, c }
     }
 
+    /// Per control, the slopes at rest of the next states by its newest command. `cells` hold those states.
+    pub fn command_slopes(&self, cells: &[usize]) -> Vec<Vec<(usize, f64)>> {
+        let (b, units) = (self.slopes(0.0).b, self.units());
+        let share = share_of_sample(self.problem().expected_lateness(), 0);
+        let of_control = |control: usize| {
+            let slope = |state: usize| share * b[(state, control)] * units[state] / units[cells.len() + control];
+            let prompt = self.problem().controls[control].delay == 0;
+            (0..cells.len()).filter(|&it| prompt && slope(it).is_normal()).map(|it| (cells[it], slope(it))).collect()
+        };
+        (0..b.ncols()).map(of_control).collect()
+    }
+
     /// The scales of the states, then the reaches of the controls.
     pub fn units(&self) -> Vec<f64> {
         [self.design.scales(), self.design.reach()].concat()
@@ -131,13 +143,15 @@ impl<'a> Model<'a> {
             points.iter().zip(&readings).map(change).collect()
         };
 
-        self.wraps = problem.states.iter().map(|state| state.angle).collect();
+        // A delay line would pass on the jump of an angle that is wrapped.
+        let lines = || (0..states).filter(|&state| problem.states[state].kind == StateKind::Delayed);
+        self.wraps = (0..states).map(|it| problem.states[it].angle && !self.step.depends_on(lines(), it)).collect();
         for (index, measurement) in problem.measurements.iter().enumerate() {
             let values = readings.iter().map(|reading| reading[index]).filter(|value| value.is_finite());
             let range = Interval::new(values.clone().fold(f64::MAX, f64::min), values.fold(f64::MIN, f64::max));
             let read: Vec<usize> = (0..states).filter(|&state| self.sense.depends_on([index], state)).collect();
-            let mut period = None;
-            if !read.is_empty() && read.iter().all(|&state| problem.states[state].angle) {
+            let mut period = measurement.wraps;
+            if period.is_none() && !read.is_empty() && read.iter().all(|&state| problem.states[state].angle) {
                 // A reading in proportion to an angle may or may not be wrapped by the sensor: allow for both.
                 let slopes = changes(index, read[0], 1e-6);
                 let even = slopes.iter().all(|slope| (slope - slopes[0]).abs() < 1e-4 * slopes[0].abs());
@@ -147,7 +161,7 @@ impl<'a> Model<'a> {
                 let left = |change: &f64| period.map_or(*change, |period| change - (change / period).round() * period);
                 self.wraps[state] &= changes(index, state, TAU).iter().all(|it| left(it).abs() < 1e-4 * range.scale());
             }
-            self.sensors.push(Sensor { range, noise: measurement.noise, period });
+            self.sensors.push(Sensor { range, noise: measurement.spread(), period });
         }
     }
 }

@@ -6,9 +6,9 @@
 //! commands that really acted, so a limit winds nothing up.
 
 use costate_autodiff::{Number, Var};
-use costate_plants::{Local, State};
+use costate_plants::{Local, State, StateKind};
 
-use super::model::{Matrix, Model, Slopes, nominal};
+use super::model::{AugmentedModel, Matrix, Slopes, nominal};
 use super::{Memory, select};
 use crate::Cell;
 
@@ -22,20 +22,29 @@ pub(super) struct Loads {
     pub shift: Matrix,
 }
 
+/// What the estimated loads mean to a law.
+#[derive(Clone, Debug)]
+pub struct LoadEffect<'g> {
+    /// How far they move the rest of each state and then each control, in the user's units.
+    pub shift: Vec<Var<'g>>,
+    /// The next states under them, if the controls stay as they are.
+    pub next: Vec<Var<'g>>,
+}
+
 /// The share of a load that is learnt in each step: all but a thousandth within a horizon.
-pub(super) fn learning_rate(model: &Model<'_>) -> f64 {
-    (7.0 / model.problem().horizon as f64).min(0.2)
+pub(super) fn learning_rate(model: &AugmentedModel<'_>) -> f64 {
+    (7.0 / model.problem().horizon as f64).min(0.2) * model.design.detuning().load_pace
 }
 
 impl Loads {
     /// No loads.
-    pub fn none(model: &Model<'_>) -> Self {
+    pub fn none(model: &AugmentedModel<'_>) -> Self {
         Self { shift: Matrix::zeros(model.units().len(), 0) }
     }
 
     /// One load per state, which adds a scale to it at each step. Of the shifts that balance a load, each is that
     /// whose states cost least. Loads on free states shift nothing.
-    pub fn on_states(model: &Model<'_>, slopes: &Slopes) -> Self {
+    pub fn on_states(model: &AugmentedModel<'_>, slopes: &Slopes) -> Self {
         let (problem, units, states) = (model.problem(), model.units(), slopes.a.nrows());
         let resting: Vec<usize> = (0..states).filter(|&state| !problem.states[state].free).collect();
         let shifted: Vec<usize> = resting.iter().copied().chain(states..units.len()).collect();
@@ -60,6 +69,13 @@ impl Loads {
                 shift[(variable, load)] = chosen[(row, column)];
             }
         }
+        // A reading on its way is shifted as what it reads is.
+        for state in (0..states).filter(|&it| problem.states[it].free && problem.states[it].kind == StateKind::Delayed)
+        {
+            let follows = slopes.a.row(state) * shift.rows(0, states)
+                + slopes.b.row(state) * shift.rows(states, slopes.b.ncols());
+            shift.set_row(state, &follows);
+        }
         Self { shift }
     }
 
@@ -73,7 +89,12 @@ impl Loads {
     }
 
     /// The shifts of the states and of the controls, in the user's units.
-    pub fn shifts<'g>(&self, model: &Model<'_>, kind: Var<'g>, loads: &[Var<'g>]) -> (Vec<Var<'g>>, Vec<Var<'g>>) {
+    pub fn shifts<'g>(
+        &self,
+        model: &AugmentedModel<'_>,
+        kind: Var<'g>,
+        loads: &[Var<'g>],
+    ) -> (Vec<Var<'g>>, Vec<Var<'g>>) {
         let scaled = product(&self.shift, kind, loads);
         let mut states: Vec<_> = scaled.into_iter().zip(model.units()).map(|(shift, unit)| shift * unit).collect();
         let controls = states.split_off(model.problem().states.len());
@@ -87,8 +108,24 @@ impl Loads {
         loads.iter().map(|&load| load * (kind.constant(LARGEST_SHIFT) / largest)).collect()
     }
 
+    /// What the loads add to the nominal model's next states.
+    pub fn drift<'g>(&self, model: &AugmentedModel<'_>, loads: &[Var<'g>], at: [&[Var<'g>]; 3]) -> Vec<Var<'g>> {
+        let (graph, zero) = (at[0][0].graph(), at[0][0].constant(0.0));
+        if loads.is_empty() {
+            return vec![zero; at[0].len()];
+        }
+        let drift = minus(&self.predict(model, loads, at), &graph.call(&model.step, &at));
+        drift.into_iter().map(|drift| drift.finite_or(zero)).collect()
+    }
+
+    /// The effect of the loads at some states, controls and references.
+    pub fn effect<'g>(&self, model: &AugmentedModel<'_>, loads: &[Var<'g>], at: [&[Var<'g>]; 3]) -> LoadEffect<'g> {
+        let (by_state, by_control) = self.shifts(model, at[0][0], loads);
+        LoadEffect { shift: [by_state, by_control].concat(), next: self.predict(model, loads, at) }
+    }
+
     /// The next states of the shifted model.
-    pub fn predict<'g>(&self, model: &Model<'_>, loads: &[Var<'g>], at: [&[Var<'g>]; 3]) -> Vec<Var<'g>> {
+    pub fn predict<'g>(&self, model: &AugmentedModel<'_>, loads: &[Var<'g>], at: [&[Var<'g>]; 3]) -> Vec<Var<'g>> {
         let [state, control, reference] = at;
         let (by_state, by_control) = self.shifts(model, state[0], loads);
         let next =
@@ -100,12 +137,14 @@ impl Loads {
 /// The loads of a plant whose states are all measured: the sum of the model's errors of prediction.
 pub(super) struct Integrator<'g> {
     pub loads: Vec<Var<'g>>,
-    predicted: Vec<Var<'g>>,
+    /// The cells that hold the loads, and the predicted states.
+    pub cells: Vec<Var<'g>>,
+    pub predicted: Vec<Var<'g>>,
     valid: Var<'g>,
 }
 
 impl<'g> Integrator<'g> {
-    pub fn correct(memory: &mut Memory<'g>, model: &Model<'_>, map: &Loads, state: &[Var<'g>]) -> Self {
+    pub fn correct(memory: &mut Memory<'g>, model: &AugmentedModel<'_>, map: &Loads, state: &[Var<'g>]) -> Self {
         let valid = memory.recall(Cell::new("prediction made"));
         let predicted = memory.recall_many(&Cell::new("predicted state"), state.len());
         let before = memory.recall_many(&Cell::new("load"), state.len());
@@ -117,7 +156,7 @@ impl<'g> Integrator<'g> {
         };
         let loads = map.bounded(zero, &model.problem().states.iter().enumerate().map(summed).collect::<Vec<_>>());
         memory.store_many(&before, loads.iter().copied());
-        Self { loads, predicted, valid }
+        Self { loads, cells: before, predicted, valid }
     }
 
     pub fn expect(self, memory: &mut Memory<'g>, next: &[Var<'g>]) {

@@ -2,11 +2,12 @@
 
 use costate_autodiff::{Number, Tape, Var};
 use costate_critics::riccati::LinearQuadratic;
-use costate_plants::State;
+use costate_plants::{State, StateKind};
 use nalgebra::DVector;
 
-use super::model::{Matrix, Model, Sensor, Slopes, nominal};
+use super::model::{AugmentedModel, Matrix, Sensor, Slopes, nominal};
 use super::offset::{Loads, learning_rate};
+use crate::design::Detuning;
 
 /// Without `[noise]`: the scales by which each state, and the state that a control moves most, wander in a horizon.
 const WANDER: f64 = 0.05;
@@ -17,6 +18,9 @@ const LEAST_WANDER: f64 = 1e-3;
 const LEAST_NOISE: f64 = 1e-4;
 /// A free state, such as a distance travelled, may be this many scales from its start range after a restart.
 const FREE_SPREAD: f64 = 300.0;
+/// Ceilings are this many times the steady variances, unless one of those is so many times its ceiling.
+const HEADROOM: f64 = 4.0;
+const UNSEEN: f64 = 1e3;
 /// Modes that no sensor shows are damped by this much, to give the Riccati equation a solution.
 const LEAK: f64 = 1e-7;
 
@@ -42,29 +46,32 @@ pub(super) struct Tuning {
 pub(super) struct Steady {
     pub gain: Matrix,
     /// The covariance of the errors in predicting the readings.
-    pub surprise: Matrix,
+    pub innovation: Matrix,
 }
 
 impl Tuning {
     /// Nothing, if the loads that `offset_free` asks for cannot be worked out.
-    pub fn new(model: &Model<'_>) -> Option<Self> {
+    pub fn new(model: &AugmentedModel<'_>) -> Option<Self> {
         let (problem, scales, slopes) = (model.problem(), model.design.scales(), model.slopes(0.0));
-        let per_step = (problem.horizon as f64).sqrt().recip();
+        let Detuning { recovery, filter_pace, .. } = model.design.detuning();
+        let per_step = (problem.horizon as f64).sqrt().recip() * filter_pace;
         let given = problem.noise.as_ref().map(|noise| nominal(problem, noise, scales.len()));
         let own_noise = Tape::trace(model.step.inputs(), |graph, at| match &given {
-            None => vec![graph.constant(WANDER * per_step); scales.len()],
+            None => problem.states.iter().map(|state| graph.constant(wander_of(state) * per_step)).collect(),
             Some(given) => {
                 let noises = graph.call(given, &[&at[..given.inputs()]]);
-                let scaled = noises.into_iter().zip(scales).map(|(noise, &scale)| noise / scale);
+                let scaled = noises.into_iter().zip(scales).map(|(noise, &scale)| noise * (filter_pace / scale));
                 scaled.map(|noise| noise.abs().max(graph.constant(LEAST_WANDER * per_step))).collect()
             }
         });
-        let mut control_noise = slopes.b.columns(0, if given.is_some() { 0 } else { slopes.b.ncols() }).into_owned();
+        let wander = WANDER_BY_CONTROL * if given.is_some() { recovery - 1.0 } else { recovery };
+        let mut control_noise = slopes.b.columns(0, if wander > 0.0 { slopes.b.ncols() } else { 0 }).into_owned();
         for mut column in control_noise.column_iter_mut() {
-            column *= WANDER_BY_CONTROL * per_step / column.amax().max(f64::MIN_POSITIVE);
+            column *= wander * per_step / column.amax().max(f64::MIN_POSITIVE);
         }
 
-        let spread = |(state, scale): (&State, &f64)| match state.free && !state.angle {
+        let spread = |(state, scale): (&State, &f64)| match state.free && !state.angle && state.kind == StateKind::Named
+        {
             true => FREE_SPREAD,
             false => (state.start.radius() / scale / 3_f64.sqrt()).max(0.01),
         };
@@ -82,6 +89,7 @@ impl Tuning {
         };
         if problem.offset_free {
             tuning.add_loads(model)?;
+            tuning.make_room_for_loads();
         }
         Some(tuning)
     }
@@ -115,8 +123,8 @@ impl Tuning {
     /// The filter at rest when the error before a reading has this covariance.
     fn filter(&self, covariance: &Matrix) -> Option<Steady> {
         let c = self.linear().1;
-        let surprise = &c * covariance * c.transpose() + diagonal(&self.sensor_noise);
-        Some(Steady { gain: surprise.clone().cholesky()?.solve(&(c * covariance)).transpose(), surprise })
+        let innovation = &c * covariance * c.transpose() + diagonal(&self.sensor_noise);
+        Some(Steady { gain: innovation.clone().cholesky()?.solve(&(c * covariance)).transpose(), innovation })
     }
 
     /// The filter for the first reading of a run.
@@ -125,33 +133,55 @@ impl Tuning {
     }
 
     pub fn steady(&self) -> Option<Steady> {
+        self.filter(&self.steady_covariance()?)
+    }
+
+    /// A filter whose variances are held below their steady values is no Kalman filter, and may be unstable. Modes that
+    /// no sensor shows have no steady value worth the name, and keep their ceilings.
+    fn make_room_for_loads(&mut self) {
+        let Some(covariance) = self.steady_covariance() else { return };
+        for (ceiling, variance) in self.ceiling.iter_mut().zip(&covariance.diagonal()) {
+            if *variance < UNSEEN * *ceiling {
+                *ceiling = ceiling.max(HEADROOM * variance);
+            }
+        }
+    }
+
+    /// Of the error before a reading.
+    fn steady_covariance(&self) -> Option<Matrix> {
         let ((a, c), rows) = (self.linear(), self.noise_rows(&self.own_noise.evaluate(&self.slopes.point)));
         let noise = Matrix::from_fn(rows.len(), rows[0].len(), |row, column| rows[row][column]);
         let (process, sensors) = (&noise * noise.transpose(), diagonal(&self.sensor_noise));
-        self.filter(&LinearQuadratic::new(a.transpose(), c.transpose(), process, sensors).solve().ok()?.value)
+        Some(LinearQuadratic::new(a.transpose(), c.transpose(), process, sensors).solve().ok()?.value)
     }
 
     /// Adds as many loads as the sensors can tell apart, those on the controls first. Each is scaled so that one step
     /// reveals it with unit variance; all are then learnt at the same rate.
-    fn add_loads(&mut self, model: &Model<'_>) -> Option<()> {
-        let (Steady { gain, surprise }, (a, c)) = (self.steady()?, self.linear());
+    fn add_loads(&mut self, model: &AugmentedModel<'_>) -> Option<()> {
+        let (Steady { gain, innovation }, (a, c)) = (self.steady()?, self.linear());
         let (identity, on_states) =
             (Matrix::identity(a.nrows(), a.nrows()), Loads::on_states(model, &self.slopes).shift);
         // From a shift to the lasting error that it causes in the predicted readings, in their standard deviations.
         let lasting = (&identity - &a * (&identity - gain * &c)).lu().solve(&Loads::balance(&self.slopes))?;
-        let shown = surprise.cholesky()?.l().solve_lower_triangular(&(c * lasting))?;
+        let shown = innovation.cholesky()?.l().solve_lower_triangular(&(c * lasting))?;
 
         let by_controls = &on_states * &self.slopes.b;
-        let candidates = || by_controls.column_iter().chain(on_states.column_iter()).filter(|shift| shift.amax() > 0.0);
         let mut chosen: Vec<DVector<f64>> = Vec::new();
-        for novelty in [0.3, 1e-3] {
-            for candidate in candidates().map(|shift| shift / shift.amax()) {
-                let overlap = |other: &DVector<f64>| other * (&shown * other).dot(&(&shown * &candidate));
-                let new = chosen.iter().fold(candidate.clone(), |rest, other| rest - overlap(other));
-                let size = (&shown * &new).norm();
-                if size > novelty * (&shown * candidate).norm() && size > 1e-2 && chosen.len() < shown.nrows() {
-                    chosen.push(new / size);
-                }
+        for (shifts, novelty) in [(&by_controls, 0.3), (&on_states, 0.3), (&by_controls, 1e-3), (&on_states, 1e-3)] {
+            // A load that barely shows would take a vast shift to explain a reading, so the plainest comes first.
+            while chosen.len() < shown.nrows() {
+                let new_part = |candidate: DVector<f64>| {
+                    let overlap = |other: &DVector<f64>| other * (&shown * other).dot(&(&shown * &candidate));
+                    let new = chosen.iter().fold(candidate.clone(), |rest, other| rest - overlap(other));
+                    let size = (&shown * &new).norm();
+                    (size > novelty * (&shown * candidate).norm() && size > 1e-2).then_some((size, new))
+                };
+                let candidates =
+                    shifts.column_iter().filter(|shift| shift.amax() > 0.0).map(|shift| shift / shift.amax());
+                let Some((size, new)) = candidates.filter_map(new_part).max_by(|a, b| a.0.total_cmp(&b.0)) else {
+                    break;
+                };
+                chosen.push(new / size);
             }
         }
         for shift in &chosen {
@@ -160,6 +190,14 @@ impl Tuning {
         }
         self.loads.shift = Matrix::from_fn(on_states.nrows(), chosen.len(), |row, load| chosen[load][row]);
         Some(())
+    }
+}
+
+/// Without `[noise]`, how far a state wanders. A delay line and a bias do as the model says.
+fn wander_of(state: &State) -> f64 {
+    match state.kind {
+        StateKind::Named | StateKind::Internal => WANDER,
+        StateKind::Delayed | StateKind::Bias | StateKind::Clock => LEAST_WANDER,
     }
 }
 

@@ -1,6 +1,6 @@
 //! The fourth loop: derivatives from a learnt model's dual network.
 
-use costate_autodiff::{Machine, Pack};
+use costate_autodiff::{Executable, Machine};
 use costate_plants::learned::{LearnedModel, Learner};
 
 use super::{Model, Sizes, Step, Utility};
@@ -10,7 +10,7 @@ use crate::SetupError;
 ///
 /// The next state always comes from the real plant. The model gives only `fₓᵀ λ′` and `fᵤᵀ λ′`.
 #[derive(Clone, Debug)]
-pub struct Learned<P: Pack> {
+pub struct Learned<P: Executable> {
     sizes: Sizes,
     lanes: Vec<Learner>,
     utility_slopes: Machine<P>,
@@ -21,7 +21,7 @@ pub struct Learned<P: Pack> {
     next: Vec<f64>,
 }
 
-impl<P: Pack> Learned<P> {
+impl<P: Executable> Learned<P> {
     /// A model that may be fitted or untrained, and goes on learning at `rate` while the plant is controlled.
     pub fn new(model: &LearnedModel, utility: &Utility, rate: f64) -> Result<Self, SetupError> {
         let sizes = utility.sizes;
@@ -50,7 +50,7 @@ impl<P: Pack> Learned<P> {
     }
 }
 
-impl<P: Pack> Model<P> for Learned<P> {
+impl<P: Executable> Model<P> for Learned<P> {
     fn sizes(&self) -> Sizes {
         self.sizes
     }

@@ -1,6 +1,6 @@
 //! Any problem's equations, run by the tape's interpreter.
 
-use costate_autodiff::{Machine, Pack, Tape, Var};
+use costate_autodiff::{Executable, Machine, Tape, Var};
 use costate_plants::{Problem, Sampled};
 
 use super::{Model, Simulator, Sizes, Step, Utility};
@@ -73,13 +73,13 @@ impl Equations {
 
 /// [`Equations`] ready to run.
 #[derive(Clone, Debug)]
-pub struct Taped<P: Pack> {
+pub struct Taped<P: Executable> {
     sizes: Sizes,
     forward: Machine<P>,
     backward: Machine<P>,
 }
 
-impl<P: Pack> Taped<P> {
+impl<P: Executable> Taped<P> {
     /// Differentiates and compiles the equations.
     pub fn new(equations: &Equations) -> Self {
         let (Equations { dynamics, utility }, sizes) = (equations, equations.sizes());
@@ -98,7 +98,7 @@ impl<P: Pack> Taped<P> {
     }
 }
 
-impl<P: Pack> Simulator<P> for Taped<P> {
+impl<P: Executable> Simulator<P> for Taped<P> {
     fn step(&mut self, point: &[P], next: &mut [P]) -> P {
         let outputs = self.forward.run(&[&point[..self.sizes.point()]]);
         next.copy_from_slice(&outputs[..self.sizes.states]);
@@ -106,7 +106,7 @@ impl<P: Pack> Simulator<P> for Taped<P> {
     }
 }
 
-impl<P: Pack> Model<P> for Taped<P> {
+impl<P: Executable> Model<P> for Taped<P> {
     fn sizes(&self) -> Sizes {
         self.sizes
     }

@@ -2,12 +2,14 @@
 
 mod passes;
 mod settings;
+mod source;
 
 use costate_autodiff::random::{self, Stream};
 use costate_autodiff::{Activation, Architecture, Network, Number, Pack, Simd, vectorised};
 
 use self::passes::{Layer, Plain, WithMomentum, scale, through_unit};
-pub use self::settings::{Input, NetworkSettings, Source};
+pub use self::settings::{Input, NetworkSettings};
+pub use self::source::Source;
 use crate::SetupError;
 use crate::model::Sizes;
 

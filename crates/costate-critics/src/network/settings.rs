@@ -1,21 +1,11 @@
 //! What a network sees, and how fast it learns.
 
+use super::Source;
 use crate::SetupError;
 use crate::model::Sizes;
 
 /// The most units in a layer, and the most references.
 const MAX_WIDTH: usize = 4096;
-
-/// A variable, by its place among those of its kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
-    /// A state.
-    State(usize),
-    /// A control.
-    Control(usize),
-    /// A reference. A network may see more references than the plant reads, such as later values of one.
-    Reference(usize),
-}
 
 /// One input of a network: a variable divided by its range, and not clipped.
 #[derive(Clone, Copy, Debug, PartialEq)]

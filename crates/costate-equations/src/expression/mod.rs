@@ -1,8 +1,11 @@
 //! Expressions, and the names that they may use.
 
 mod functions;
+mod hints;
+mod implicit;
 mod lexer;
 mod parser;
+mod unnamed;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -11,10 +14,12 @@ use std::ops::Range;
 
 use costate_autodiff::{Graph, Var};
 use costate_plants::Interval;
+pub(crate) use unnamed::Unnamed;
 
 use crate::error::{ErrorKind, Result};
 use crate::item::Item;
 use crate::table::Table;
+use costate_plants::Limit;
 
 /// The deepest nesting of parentheses, calls, signs and powers in one expression.
 pub const MAX_NESTING: usize = 200;
@@ -47,13 +52,37 @@ pub(crate) struct Scope<'a, 'g> {
     pub changes: Vec<(&'a str, Var<'g>)>,
     /// Inner parts come before outer ones.
     pub partial: RefCell<Vec<Partial<'a, 'g>>>,
+    /// Each argument that a table is given, in words, with the range of its axis.
+    arguments: RefCell<Vec<(String, Var<'g>, Interval)>>,
+    /// Every input of the graph.
+    pub inputs: RefCell<Vec<Var<'g>>>,
+    /// The states that the file implies, and the inputs that were set aside for them.
+    pub unnamed: RefCell<Vec<Unnamed<'g>>>,
+    pub reserved: Vec<Var<'g>>,
+    /// Each comparison and rounding.
+    pub jumps: RefCell<Vec<Var<'g>>>,
+    /// The Newton steps that an implicit definition takes, and whether there is one.
+    iterations: usize,
+    pub implicit: bool,
 }
 
 impl<'a, 'g> Scope<'a, 'g> {
-    pub fn new(graph: &'g Graph) -> Self {
+    pub fn new(graph: &'g Graph, iterations: usize) -> Self {
         let names = BTreeMap::from([("dt", None)]);
-        let mut scope =
-            Self { graph, names, tables: BTreeMap::new(), changes: Vec::new(), partial: RefCell::default() };
+        let mut scope = Self {
+            graph,
+            names,
+            tables: BTreeMap::new(),
+            changes: Vec::new(),
+            partial: RefCell::default(),
+            arguments: RefCell::default(),
+            inputs: RefCell::default(),
+            unnamed: RefCell::default(),
+            reserved: Vec::new(),
+            jumps: RefCell::default(),
+            iterations,
+            implicit: false,
+        };
         scope.define("pi", scope.literal(PI));
         scope
     }
@@ -75,17 +104,34 @@ impl<'a, 'g> Scope<'a, 'g> {
         self.names.insert(name, Some(value));
     }
 
+    /// The next inputs of the graph.
+    pub fn add_inputs(&self, count: usize) -> Vec<Var<'g>> {
+        let added = self.graph.inputs(count);
+        self.inputs.borrow_mut().extend(&added);
+        added
+    }
+
     /// Makes `name` the next input of the graph. A parameter has a nominal value.
     pub fn define_input(&mut self, name: &'a str, nominal: Option<f64>) {
-        self.define(name, Value { var: self.graph.inputs(1)[0], nominal, reads_change: false });
+        self.define(name, Value { var: self.add_inputs(1)[0], nominal, reads_change: false });
     }
 
     pub fn define_table(&mut self, entry: Item<'a>, table: Table) -> Result<()> {
-        if entry.key == "change" || functions::BUILT_IN.iter().any(|(name, _)| *name == entry.key) {
+        if entry.key == "change" || functions::RESERVED.iter().any(|(name, _)| *name == entry.key) {
             return Err(entry.key_fault(ErrorKind::Conflict, format!("`{}` is a built-in function", entry.key)));
         }
         self.tables.insert(entry.key, table);
         Ok(())
+    }
+
+    /// The arguments of tables so far, with the ranges that have data.
+    pub fn domains(&self) -> Vec<Limit> {
+        let domain = |(name, var, bounds): &(String, Var<'g>, Interval)| Limit {
+            name: name.clone(),
+            value: self.graph.finish(&[*var]),
+            bounds: *bounds,
+        };
+        self.arguments.borrow().iter().map(domain).collect()
     }
 
     pub fn get(&self, name: &str) -> Option<Value<'g>> {

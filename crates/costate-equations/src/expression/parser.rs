@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use costate_autodiff::Number;
-use costate_plants::MAX_OPERATIONS;
+use costate_autodiff::{Binary, Node, Number, Unary, Var};
+use costate_plants::{MAX_OPERATIONS, MAX_VARIABLES};
 
-use super::functions::{BUILT_IN, Function};
+use super::functions::{Function, RESERVED, YIELDING};
 use super::lexer::{Token, token};
-use super::{MAX_NESTING, Partial, Scope, Value};
+use super::{MAX_NESTING, Partial, Scope, Value, hints};
 use crate::error::{ErrorKind, Fault, Result, excerpt};
 use crate::item::Item;
 
 pub(super) fn parse<'a, 'g>(scope: &Scope<'a, 'g>, item: Item<'a>, text: &'a str) -> Result<Value<'g>> {
     let (next, span) = token(text, 0);
     let mut parser = Parser { scope, item, text, next, span, done: 0, depth: 0 };
-    let value = parser.sum()?;
+    let value = parser.comparison()?;
     if parser.next == Token::End { Ok(value) } else { Err(parser.unexpected("an operator")) }
 }
 
@@ -31,6 +31,16 @@ struct Parser<'s, 'a, 'g> {
 }
 
 impl<'s, 'g> Parser<'s, '_, 'g> {
+    fn comparison(&mut self) -> Result<Value<'g>> {
+        let (start, left) = (self.span.start, self.sum()?);
+        let Token::Sign(sign @ ('<' | '>')) = self.next else { return Ok(left) };
+        self.advance();
+        let or_equal = self.span.start == self.done && self.accept('=');
+        let right = self.sum()?;
+        let operands = if (sign == '<') == or_equal { [right, left] } else { [left, right] };
+        Ok(self.apply(if or_equal { Function::NotLess } else { Function::Less }, &operands, start))
+    }
+
     fn sum(&mut self) -> Result<Value<'g>> {
         let mut terms = vec![self.product()?];
         while let Token::Sign(sign @ ('+' | '-')) = self.next {
@@ -110,7 +120,7 @@ impl<'s, 'g> Parser<'s, '_, 'g> {
             }
             Token::Sign('(') => {
                 self.advance();
-                let inner = self.sum()?;
+                let inner = self.comparison()?;
                 self.close().map(|()| inner)
             }
             _ => Err(self.unexpected("a number, a name or `(`")),
@@ -128,21 +138,25 @@ impl<'s, 'g> Parser<'s, '_, 'g> {
                 Err(self.fault(ErrorKind::Syntax, span, format!("`{name}` is a function; write `{name}(...)`")))
             }
             None => {
+                let (following, known) = (&self.text[span.end..], self.scope.names.keys().copied());
                 let fault = self.fault(ErrorKind::Unknown, span, format!("unknown name `{}`", excerpt(name)));
-                Err(fault.suggest(name, self.scope.names.keys().copied()))
+                Err(hints::for_name(fault, name, following, &known.collect::<Vec<_>>()))
             }
         }
     }
 
     fn function(&self, name: &str) -> Option<Function<'s>> {
-        let built_in = BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, function)| *function);
-        built_in.or_else(|| self.scope.tables.get(name).map(Function::Table))
+        let built_in = RESERVED.iter().chain(&YIELDING).find(|(known, _)| *known == name);
+        self.scope.tables.get(name).map(Function::Table).or(built_in.map(|(_, function)| *function))
     }
 
     fn call(&mut self, name: &str, span: Range<usize>) -> Result<Value<'g>> {
         if name == "change" {
             return self.change();
+        } else if name == "delay" && self.function(name).is_none() {
+            return self.delay();
         }
+        let parts = self.scope.partial.borrow().len();
         let function = self.function(name).ok_or_else(|| self.unknown_function(name, span.clone()))?;
         let mut arguments = vec![self.argument(function, 0)?];
         while self.accept(',') {
@@ -154,13 +168,66 @@ impl<'s, 'g> Parser<'s, '_, 'g> {
             let message = format!("`{name}` takes {wanted} argument{}, not {given}", if wanted > 1 { "s" } else { "" });
             return Err(self.fault(ErrorKind::Invalid, span.start..self.done, message));
         }
+        if let Function::Table(table) = function {
+            for (axis, argument) in arguments.iter().enumerate() {
+                let place = if wanted > 1 { format!("Argument {}", axis + 1) } else { "The argument".to_owned() };
+                let words = format!("{place} of `{}`", &self.text[span.start..self.done]);
+                self.scope.arguments.borrow_mut().push((words, argument.var, table.range(axis)));
+            }
+        }
+        if let Function::If = function {
+            // A branch need have a value only where it is taken.
+            self.scope.partial.borrow_mut().truncate(parts);
+            let condition = arguments[0].var;
+            for (branch, taken) in arguments[1..].iter_mut().zip([true, false]) {
+                branch.var = self.confined(branch.var, condition, taken);
+            }
+        }
         Ok(self.apply(function, &arguments, span.start))
+    }
+
+    /// The same branch, with no slope where it is not taken. Otherwise a slope of NaN would get out from there.
+    fn confined(&self, branch: Var<'g>, condition: Var<'g>, taken: bool) -> Var<'g> {
+        let (tape, zero) = (self.scope.graph.finish(&[branch]), branch.constant(0.0));
+        let is_partial = |node: &Node| {
+            matches!(
+                node,
+                Node::Unary(Unary::Exp | Unary::Ln | Unary::Sqrt, _) | Node::Binary(Binary::Div | Binary::Pow, _)
+            )
+        };
+        if condition.value().is_some() || !tape.nodes().iter().any(is_partial) {
+            return branch;
+        }
+        let gate =
+            |&input| Function::If.apply(&if taken { [condition, input, zero] } else { [condition, zero, input] });
+        self.scope.graph.call(&tape, &[&self.scope.inputs.borrow().iter().map(gate).collect::<Vec<_>>()])[0]
+    }
+
+    fn delay(&mut self) -> Result<Value<'g>> {
+        let (start, signal) = (self.span.start, self.comparison()?);
+        let name = excerpt(&self.text[start..self.done]);
+        if !self.accept(',') {
+            return Err(self.unexpected("`,` and a number of steps"));
+        }
+        let (start, steps) = (self.span.start, self.sum()?.nominal);
+        let room = MAX_VARIABLES.saturating_sub(self.scope.unnamed.borrow().len());
+        let is_whole =
+            |steps: &f64| (steps - steps.round()).abs() < 1e-6 && (0.0..=room as f64).contains(&steps.round());
+        let Some(steps) = steps.filter(is_whole) else {
+            let message = format!("a delay must be a constant, whole number of steps from 0 to {room}");
+            return Err(self
+                .fault(ErrorKind::Invalid, start..self.done, message)
+                .help("for a time, write `round(T/dt)`"));
+        };
+        self.close()?;
+        let steps = if signal.nominal.is_some() { 0 } else { steps.round() as usize };
+        Ok(Value { var: self.scope.delayed(&name, signal.outside_cost(self.item)?, steps, false), ..signal })
     }
 
     /// An argument, unless it is named after another column of a table than the one that it would be looked up in.
     fn argument(&mut self, function: Function<'_>, place: usize) -> Result<Value<'g>> {
         let start = self.span.start;
-        let value = self.sum()?;
+        let value = self.comparison()?;
         let text = &self.text[start..self.done];
         match function {
             Function::Table(table) if let Some(column) = table.column_of(text).filter(|&column| column != place) => {
@@ -188,6 +255,9 @@ impl<'s, 'g> Parser<'s, '_, 'g> {
         let nominal: Option<Vec<f64>> = arguments.iter().map(|argument| argument.nominal).collect();
         if function.is_partial() && !var.value().is_some_and(f64::is_finite) {
             self.scope.partial.borrow_mut().push(Partial { var, item: self.item, part: start..self.done });
+        }
+        if function.jumps() {
+            self.scope.jumps.borrow_mut().push(var);
         }
         let reads_change = arguments.iter().any(|argument| argument.reads_change);
         Value { var, nominal: nominal.map(|numbers| function.apply(&numbers)), reads_change }
@@ -219,15 +289,12 @@ impl<'s, 'g> Parser<'s, '_, 'g> {
 
     fn unknown_function(&self, name: &str, span: Range<usize>) -> Fault {
         let fault = self.fault(ErrorKind::Unknown, span, format!("unknown function `{}`", excerpt(name)));
-        match name {
-            _ if self.scope.names.contains_key(name) => fault.help(format!("to multiply, write `{name}*(...)`")),
-            "log" => fault.help("the natural logarithm is `ln`"),
-            "pow" => fault.help("a power is written `x^y`"),
-            _ => {
-                let built_in = BUILT_IN.iter().map(|(name, _)| *name).chain(["change"]);
-                fault.suggest(name, built_in.chain(self.scope.tables.keys().copied()))
-            }
+        if self.scope.names.contains_key(name) {
+            return fault.help(format!("to multiply, write `{name}*(...)`"));
         }
+        let built_in: Vec<_> =
+            RESERVED.iter().chain(&YIELDING).map(|(name, _)| *name).chain(["change", "delay"]).collect();
+        hints::for_function(fault, name, &built_in, &self.scope.tables.keys().copied().collect::<Vec<_>>())
     }
 
     fn unexpected(&self, wanted: &str) -> Fault {
@@ -239,11 +306,10 @@ impl<'s, 'g> Parser<'s, '_, 'g> {
         let fault = self.fault(ErrorKind::Syntax, self.span.clone(), format!("expected {wanted}, found `{found}`"));
         match self.next {
             Token::Sign('*') if self.text[..self.done].ends_with('*') => fault.help("a power is written `x^y`"),
-            Token::Sign(',') => fault.help("a decimal fraction is written with a point, as in 0.5"),
-            Token::Sign('#') => fault.help("a comment goes outside the quotes"),
-            Token::Sign('<' | '>' | '=' | '?') => fault.help("there are no comparisons; use `min`, `max` or `sign`"),
-            Token::Sign(sign) if !sign.is_ascii() => fault.help("the operators are the plain `+ - * / ^`"),
-            Token::Sign('(') | Token::Name(_) | Token::Number(_) => fault.help("to multiply, write `*`"),
+            Token::Sign(sign) if let Some(remedy) = hints::for_sign(sign, &self.text[self.span.end..]) => {
+                fault.help(remedy)
+            }
+            Token::Name(_) | Token::Number(_) => fault.help("to multiply, write `*`"),
             _ => fault,
         }
     }

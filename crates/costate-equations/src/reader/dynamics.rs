@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use costate_autodiff::{Layer, Number, Tape, Var};
-use costate_plants::{Dynamics, MAX_SUBSTEPS, Time};
+use costate_plants::{Dynamics, MAX_SUBSTEPS, StateKind, Time};
 
 use super::Reader;
 use super::model::Model;
@@ -17,6 +17,10 @@ impl<'a, 'g> Reader<'a, 'g> {
     /// The equations of motion, and which references have one.
     pub fn dynamics(&self, model: Option<&Model<'a, 'g>>) -> Result<(Dynamics, Vec<bool>)> {
         self.top.exclude("derivatives", "next")?;
+        for other in ["next", "linear", "model"] {
+            self.top.exclude(other, "mass")?;
+            self.top.exclude(other, "transfer")?;
+        }
         let given = match model {
             Some(model) => Some((Time::Discrete, model.equations())),
             None => self.top.get("linear").map(|linear| self.linear(linear)).transpose()?,
@@ -47,6 +51,7 @@ impl<'a, 'g> Reader<'a, 'g> {
         for entry in &entries {
             equations.push(entry.map_or(Ok(self.scope.graph.constant(0.0)), |entry| self.scope.signal(entry))?);
         }
+        let equations = self.without_mass(equations)?;
         let substeps = match self.top.get("substeps") {
             Some(item) if time == Time::Discrete => {
                 return Err(item.key_fault(ErrorKind::Conflict, "a plant in discrete time has no `substeps`"));
@@ -54,8 +59,25 @@ impl<'a, 'g> Reader<'a, 'g> {
             Some(item) => Some(self.scope.count(item, 1, MAX_SUBSTEPS)?),
             None => None,
         };
-        let dynamics = Dynamics { time, equations: self.scope.graph.finish(&equations), substeps };
+        let jumps = time == Time::Continuous && self.switches(&equations);
+        let dynamics = Dynamics { time, equations: self.scope.graph.finish(&equations), substeps, jumps };
         Ok((dynamics, entries.iter().map(Option::is_some).collect()))
+    }
+
+    /// Whether the equations hold a comparison or a rounding of something that moves within a sample.
+    fn switches(&self, equations: &[Var<'g>]) -> bool {
+        let (graph, size) = (self.scope.graph, self.scope.graph.finish(equations).nodes().len());
+        let unnamed = self.scope.unnamed.borrow();
+        let internal = (self.states.len()..)
+            .zip(unnamed.iter())
+            .filter(|(_, it)| matches!(it.state.kind, StateKind::Internal | StateKind::Clock));
+        let moving: Vec<usize> = (0..self.states.len()).chain(internal.map(|(input, _)| input)).collect();
+        let moves = |jump: &&Var<'g>| {
+            let tape = graph.finish(&[**jump]);
+            moving.iter().any(|&input| tape.depends_on([0], input))
+        };
+        let moving: Vec<_> = self.scope.jumps.borrow().iter().filter(moves).copied().collect();
+        moving.iter().any(|&jump| graph.finish(&[equations, &[jump]].concat()).nodes().len() == size)
     }
 
     pub fn noise(&self, model: Option<&Model<'a, 'g>>) -> Result<Option<Tape>> {

@@ -1,6 +1,6 @@
-//! `cost`, `[ideal]`, `[limits]` and `[measurements]`.
+//! `cost`, `[ideal]`, `[limits]` and `[starts]`.
 
-use costate_plants::{Ideal, Limit, MAX_COMPONENTS, MAX_VARIABLES, Measurement, Objective};
+use costate_plants::{Ideal, Limit, MAX_COMPONENTS, MAX_VARIABLES, Objective};
 
 use super::Reader;
 use crate::error::{ErrorKind, Result};
@@ -17,7 +17,9 @@ impl<'a> Reader<'a, '_> {
         } else if let Some(components) = self.top.get("components") {
             return Err(components.key_fault(ErrorKind::Conflict, "`components` needs `[ideal]` in place of `cost`"));
         }
-        let cost = self.needed(self.top, "cost")?.map_or(Ok(self.scope.literal(0.0)), |cost| self.scope.value(cost))?;
+        let given =
+            if self.top.get("final_cost").is_some() { self.top.get("cost") } else { self.needed(self.top, "cost")? };
+        let cost = given.map_or(Ok(self.scope.literal(0.0)), |cost| self.scope.value(cost))?;
         Ok(Objective::Cost(self.scope.graph.finish(&[cost.var])))
     }
 
@@ -40,14 +42,15 @@ impl<'a> Reader<'a, '_> {
         Ok(Ideal { mean: self.scope.graph.finish(&means), std: self.scope.graph.finish(&deviations), components })
     }
 
-    pub fn limits(&self) -> Result<Vec<Limit>> {
-        let definitions = self.top.entries("define")?;
-        let limits = self.separate_entries("limits")?.into_iter().map(|entry| {
+    /// The bounds on defined names that a section holds.
+    pub fn limits(&self, section: &str) -> Result<Vec<Limit>> {
+        let definitions = [self.top.entries("define")?, self.outputs.clone()].concat();
+        let limits = self.separate_entries(section)?.into_iter().map(|entry| {
             let defined = definitions.iter().any(|definition| definition.key == entry.key);
             let fault = || entry.key_fault(ErrorKind::Unknown, format!("`{}` is not in `[define]`", entry.key));
             let value = match self.scope.get(entry.key) {
                 Some(value) if defined => self.scope.graph.finish(&[value.outside_cost(entry)?]),
-                Some(_) => return Err(fault().help("a state or a control takes `limits` in its own entry")),
+                Some(_) => return Err(fault().help("a state or a control takes its bounds in its own entry")),
                 None => return Err(fault().suggest(entry.key, definitions.iter().map(|definition| definition.key))),
             };
             Ok(Limit { name: entry.key.to_owned(), value, bounds: self.scope.limits(entry)? })
@@ -55,21 +58,8 @@ impl<'a> Reader<'a, '_> {
         limits.collect()
     }
 
-    pub fn measurements(&self) -> Result<Vec<Measurement>> {
-        let measurements = self.separate_entries("measurements")?.into_iter().map(|entry| {
-            let fields = entry.fields(&["value", "noise"], "{ value = \"x\", noise = 0.01 }")?;
-            let noise = fields.get("noise").map(|item| self.scope.number_that(item, "zero or more", |s| s >= 0.0));
-            Ok(Measurement {
-                name: entry.key.to_owned(),
-                value: self.scope.graph.finish(&[self.scope.signal(fields.require("value")?)?]),
-                noise: noise.unwrap_or(Ok(0.0))?,
-            })
-        });
-        measurements.collect()
-    }
-
     /// The entries of a section in which each gets a tape of its own, cut from the whole graph.
-    fn separate_entries(&self, section: &str) -> Result<Vec<Item<'a>>> {
+    pub fn separate_entries(&self, section: &str) -> Result<Vec<Item<'a>>> {
         let (entries, operations) = (self.top.entries(section)?, self.scope.graph.size());
         let most = (MAX_COPIED_OPERATIONS / operations).min(MAX_VARIABLES);
         match entries.get(most) {

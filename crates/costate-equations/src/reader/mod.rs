@@ -2,14 +2,19 @@
 
 mod dynamics;
 mod goals;
+mod hardware;
+mod mass;
 mod model;
 mod names;
 mod probe;
+mod task;
+mod transfer;
+mod unnamed;
 mod variables;
 
 use costate_autodiff::Graph;
 use costate_plants::learned::FittedPlant;
-use costate_plants::{MAX_HORIZON, Problem, ProblemError};
+use costate_plants::{MAX_HORIZON, Margins, Problem, ProblemError};
 
 use crate::error::{ErrorKind, Fault, Result};
 use crate::expression::Scope;
@@ -17,8 +22,9 @@ use crate::item::{Item, Section};
 use crate::{Equations, ProblemFile};
 
 /// The keys that stand above the first section.
-const SETTINGS: [&str; 8] = ["dt", "cost", "horizon", "discount", "substeps", "offset_free", "components", "model"];
-const SECTIONS: [&str; 13] = [
+const SETTINGS: [&str; 10] =
+    ["dt", "cost", "final_cost", "rests", "horizon", "discount", "substeps", "offset_free", "components", "model"];
+const SECTIONS: [&str; 19] = [
     "parameters",
     "states",
     "controls",
@@ -32,7 +38,15 @@ const SECTIONS: [&str; 13] = [
     "measurements",
     "noise",
     "ideal",
+    "margins",
+    "mass",
+    "transfer",
+    "starts",
+    "goal",
+    "final",
 ];
+/// The Newton steps that are tried for implicit definitions. They get the next number after the first that will do.
+const ITERATIONS: [usize; 8] = [2, 4, 6, 10, 16, 28, 48, 64];
 
 /// What a file is read for.
 #[derive(Clone, Copy, Debug)]
@@ -50,16 +64,57 @@ struct Reader<'a, 'g> {
     states: Vec<Item<'a>>,
     controls: Vec<Item<'a>>,
     references: Vec<Item<'a>>,
+    /// The entries of `[transfer]`, and per control the steps of dead time that all its paths share.
+    outputs: Vec<Item<'a>>,
+    shared_delays: Vec<usize>,
+}
+
+/// What one reading of a file takes as given, and what it finds out for the next.
+#[derive(Clone, Copy, Default)]
+struct Pass {
+    unnamed_states: usize,
+    /// A place in [`ITERATIONS`].
+    rung: usize,
+    implicit: bool,
 }
 
 pub(crate) fn read<'a>(file: &'a ProblemFile, top: Section<'a>, purpose: Purpose<'a>) -> Result<Equations> {
     top.allow(&[&SETTINGS[..], &SECTIONS].concat())?;
     refuse_misplaced_settings(top)?;
+    let mut pass = Pass::default();
+    let mut attempt = |rung: usize| {
+        pass.rung = rung;
+        let first = read_once(file, top, purpose, &mut pass).transpose();
+        let outcome = first.or_else(|| read_once(file, top, purpose, &mut pass).transpose());
+        (outcome.expect("the second reading finds as many states as the first"), pass.implicit)
+    };
+    let last = ITERATIONS.len() - 1;
+    // A file that is read for a fit has no ranges to try the iteration on.
+    for rung in if matches!(purpose, Purpose::Estimate { .. }) { last / 2 } else { 0 }..last {
+        match attempt(rung) {
+            (outcome, false) => return outcome,
+            (Ok(_), true) => return attempt(rung + 1).0,
+            (Err(_), true) => {}
+        }
+    }
+    attempt(last).0
+}
+
+/// Nothing, if the file implies more states than the `pass` had set inputs aside for.
+fn read_once<'a>(
+    file: &'a ProblemFile,
+    top: Section<'a>,
+    purpose: Purpose<'a>,
+    pass: &mut Pass,
+) -> Result<Option<Equations>> {
     let graph = Graph::new();
     let (states, controls, references) = (top.entries("states")?, top.entries("controls")?, top.entries("references")?);
-    let mut reader = Reader { file, top, purpose, scope: Scope::new(&graph), states, controls, references };
+    let (scope, outputs) = (Scope::new(&graph, ITERATIONS[pass.rung]), top.entries("transfer")?);
+    let mut reader =
+        Reader { file, top, purpose, scope, states, controls, references, outputs, shared_delays: Vec::new() };
     let mut model = reader.model()?;
-    let constants = reader.define_names(model.as_mut())?;
+    let constants = reader.define_names(model.as_mut(), pass.unnamed_states)?;
+    pass.implicit = reader.scope.implicit;
 
     let (dynamics, moves) = reader.dynamics(model.as_ref())?;
     let in_range = |discount: f64| discount > 0.0 && discount <= 1.0;
@@ -70,26 +125,41 @@ pub(crate) fn read<'a>(file: &'a ProblemFile, top: Section<'a>, purpose: Purpose
         horizon: horizon.unwrap_or(Ok(1))?,
         discount: discount.unwrap_or(Ok(1.0))?,
         offset_free: top.flag("offset_free")?,
+        margins: Margins::LEAST,
         states: reader.states()?,
         controls: reader.controls()?,
         references: reader.references(&moves)?,
         parameters: constants.parameters,
         dynamics,
         objective: reader.objective()?,
-        limits: reader.limits()?,
+        task: reader.task()?,
+        limits: reader.limits("limits")?,
+        starts: reader.limits("starts")?,
         measurements: reader.measurements()?,
         noise: reader.noise(model.as_ref())?,
+        domains: reader.scope.domains(),
         novelty: None,
     };
+    let ((gain, delay), found) = (reader.margins(problem.dt)?, reader.scope.unnamed.borrow().len());
+    if found > pass.unnamed_states {
+        pass.unnamed_states = found;
+        return Ok(None);
+    }
     if let Some(model) = &model {
         model.complete(&mut problem);
     }
+    reader.add_unnamed_states(&mut problem);
     if reader.is_strict() {
         probe::require_finite(&problem, &reader.scope)?;
         file.rest.iter().try_for_each(|point| probe::require_finite_at_rest(&problem, &reader.scope, point))?;
         problem.validate().map_err(|error| reader.locate(&error))?;
+        if gain.is_some() || delay.is_some() {
+            problem = problem.with_margins(gain, delay);
+        }
+    } else {
+        problem = problem.behind_dead_bands();
     }
-    Ok(Equations { problem, spans: constants.spans })
+    Ok(Some(Equations { problem, spans: constants.spans, delays: reader.delays()? }))
 }
 
 /// TOML gives a key to the section above it, where a setting would be ignored or misread.
@@ -98,7 +168,7 @@ fn refuse_misplaced_settings(top: Section<'_>) -> Result<()> {
         let Some(fields) = section.as_section() else { continue };
         let is_variable = |entry: &Item<'_>| match section.key {
             "parameters" | "define" => entry.key != "dt" && top.items().any(|item| item.mentions(entry.key)),
-            "states" | "controls" | "references" | "tables" | "ideal" => entry.as_section().is_some(),
+            "states" | "controls" | "references" | "tables" | "ideal" | "transfer" => entry.as_section().is_some(),
             _ => ["states", "references", "define"].iter().any(|key| entry_of(top, key, entry.key).is_some()),
         };
         if let Some(entry) = fields.items().find(|entry| SETTINGS.contains(&entry.key) && !is_variable(entry)) {
@@ -136,7 +206,6 @@ impl<'a> Reader<'a, '_> {
     /// Points at the entry that a fault of the finished problem is about.
     fn locate(&self, error: &ProblemError) -> Fault {
         let entry = match error {
-            ProblemError::StartOutsideLimits { name, .. } => entry_of(self.top, "states", name),
             ProblemError::ReferenceReadsPlant(name) => {
                 entry_of(self.top, "derivatives", name).or(entry_of(self.top, "next", name))
             }

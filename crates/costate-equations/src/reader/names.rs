@@ -19,20 +19,26 @@ pub(super) struct Constants {
 }
 
 impl<'a, 'g> Reader<'a, 'g> {
-    pub fn define_names(&mut self, model: Option<&mut Model<'a, 'g>>) -> Result<Constants> {
+    pub fn define_names(&mut self, model: Option<&mut Model<'a, 'g>>, unnamed: usize) -> Result<Constants> {
         let (parameters, definitions) = (self.top.entries("parameters")?, self.top.entries("define")?);
         let variables = [&self.states[..], &self.controls, &self.references].concat();
-        if self.states.is_empty() {
+        if self.states.is_empty() && self.outputs.is_empty() {
             return Err(ErrorKind::Missing.at(None, "there are no `[states]`").help("the plant needs at least one"));
         } else if let Some(extra) = variables.get(MAX_VARIABLES) {
             let message = format!("more than {MAX_VARIABLES} states, controls and references");
             return Err(extra.key_fault(ErrorKind::TooLarge, message));
         }
-        parameters.iter().chain(&variables).chain(&definitions).try_for_each(|&entry| self.scope.declare(entry))?;
+        parameters
+            .iter()
+            .chain(&variables)
+            .chain(&self.outputs)
+            .chain(&definitions)
+            .try_for_each(|&entry| self.scope.declare(entry))?;
         self.check_overrides(&parameters)?;
 
         self.states.iter().for_each(|state| self.scope.define_input(state.key, None));
-        let hidden = self.scope.graph.inputs(model.as_deref().map_or(0, Model::hidden_states));
+        let hidden = self.scope.add_inputs(model.as_deref().map_or(0, Model::hidden_states));
+        self.scope.reserved = self.scope.add_inputs(unnamed);
         self.controls.iter().chain(&self.references).for_each(|entry| self.scope.define_input(entry.key, None));
         let mut constants = Constants::default();
         for entry in parameters {
@@ -43,7 +49,10 @@ impl<'a, 'g> Reader<'a, 'g> {
             self.define_parameter(entry, &mut constants)?;
         }
         constants.dt = self.define_dt()?;
-        let changes = self.scope.graph.inputs(self.controls.len());
+        let fitted = model.as_deref().map_or(&[][..], Model::parameters);
+        let uncertain = self.scope.add_inputs(fitted.len());
+        constants.parameters.extend_from_slice(fitted);
+        let changes = self.scope.add_inputs(self.controls.len());
         self.scope.changes = self.controls.iter().map(|control| control.key).zip(changes).collect();
 
         let mut allowance = Allowance::default();
@@ -51,12 +60,16 @@ impl<'a, 'g> Reader<'a, 'g> {
             let table = Table::read(entry, &self.scope, self.file, &mut allowance)?;
             self.scope.define_table(entry, table)?;
         }
+        if self.ends() && self.top.items().any(|item| item.mentions("time")) {
+            self.scope.define_clock();
+        }
+        self.define_outputs(constants.dt)?;
         for entry in definitions {
-            let value = self.scope.value(entry)?;
+            let value = if entry.uses_its_key() { self.scope.solved(entry) } else { self.scope.value(entry) }?;
             self.scope.define(entry.key, value);
         }
         if let Some(model) = model {
-            model.connect(&self.scope, &hidden);
+            model.connect(&self.scope, &hidden, &uncertain);
         }
         Ok(constants)
     }

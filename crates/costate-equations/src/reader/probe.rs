@@ -46,6 +46,10 @@ fn named_tapes(problem: &Problem) -> Vec<(String, &Tape)> {
         Objective::Cost(cost) => tapes.push(("`cost`".to_owned(), cost)),
         Objective::Ideal(ideal) => tapes.extend([&ideal.mean, &ideal.std].map(|tape| ("`[ideal]`".to_owned(), tape))),
     }
+    if let Some(task) = &problem.task {
+        tapes.extend(task.bounds.iter().map(|bound| (format!("`{}`", bound.name), &bound.value)));
+        tapes.extend(task.final_cost.iter().map(|cost| ("`final_cost`".to_owned(), cost)));
+    }
     tapes.extend(problem.noise.iter().map(|noise| ("`[noise]`".to_owned(), noise)));
     tapes.extend(problem.limits.iter().map(|limit| (format!("`{}`", limit.name), &limit.value)));
     tapes.extend(problem.measurements.iter().map(|sensor| (format!("`{}`", sensor.name), &sensor.value)));

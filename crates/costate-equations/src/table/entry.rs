@@ -5,7 +5,7 @@ use crate::ProblemFile;
 use crate::error::{ErrorKind, Fault, Result};
 use crate::expression::Scope;
 use crate::file::{MAX_FILE_BYTES, read_bytes};
-use crate::item::Item;
+use crate::item::{Item, Section};
 
 /// What the tables of a problem have used so far of their limits.
 #[derive(Default)]
@@ -29,7 +29,29 @@ impl Allowance {
 impl Table {
     pub fn read<'a>(entry: Item<'a>, scope: &Scope<'a, '_>, file: &ProblemFile, used: &mut Allowance) -> Result<Self> {
         let example = "{ axes = [[0, 1, 2]], values = [0, 1, 4] }";
-        let fields = entry.fields(&["axes", "values", "file", "columns"], example)?;
+        let fields = entry.fields(&["axes", "values", "file", "columns", "linear", "periodic"], example)?;
+        let (table, linear) = (Self::read_grid(entry, fields, scope, file, used)?, fields.flag("linear")?);
+        let periodic = match fields.get("periodic") {
+            None if !linear => return Ok(table),
+            None => vec![false; table.axes()],
+            Some(item) => match item.as_list().unwrap_or_else(|| vec![item]) {
+                flags if flags.len() == table.axes() => flags.into_iter().map(Item::flag).collect::<Result<_>>()?,
+                _ => return Err(item.must_be("`true` or `false` for each axis, as in `[true, false]`")),
+            },
+        };
+        table.shaped(linear, &periodic).ok_or_else(|| {
+            let fault = entry.key_fault(ErrorKind::Invalid, "a periodic axis needs the same values at both ends");
+            fault.help("add the point one period after the first, with the first's values")
+        })
+    }
+
+    fn read_grid<'a>(
+        entry: Item<'a>,
+        fields: Section<'a>,
+        scope: &Scope<'a, '_>,
+        file: &ProblemFile,
+        used: &mut Allowance,
+    ) -> Result<Self> {
         for (one, other) in [("file", "axes"), ("file", "values"), ("axes", "columns")] {
             fields.exclude(one, other)?;
         }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use axis::{Axis, Place};
 use costate_autodiff::Number;
+use costate_plants::Interval;
 pub(crate) use entry::Allowance;
 
 /// The most values in all the tables of a problem together.
@@ -39,8 +40,30 @@ impl Table {
             }
             axes.push(Axis::new(points));
         }
+        Self::on_axes(axes, values.into(), Vec::new())
+    }
+
+    /// The same values, joined by straight lines or not, and repeating along the axes that are `periodic`.
+    ///
+    /// Nothing, if the values at the two ends of such an axis differ.
+    fn shaped(mut self, linear: bool, periodic: &[bool]) -> Option<Self> {
+        let (values, mut stride) = (self.arrays[0].clone(), self.arrays[0].len());
+        let rounding = 1e-9 * values.iter().fold(0.0, |most, value| f64::max(most, value.abs()));
+        for (axis, &periodic) in self.axes.iter_mut().zip(periodic) {
+            (axis.linear, axis.periodic, stride) = (linear, periodic, stride / axis.len());
+            let mut firsts = (0..values.len()).filter(|index| index / stride % axis.len() == 0);
+            if periodic
+                && firsts.any(|first| (values[first] - values[first + (axis.len() - 1) * stride]).abs() > rounding)
+            {
+                return None;
+            }
+        }
+        Some(Self::on_axes(self.axes, values, self.labels))
+    }
+
+    fn on_axes(axes: Vec<Axis>, values: Arc<[f64]>, labels: Vec<String>) -> Self {
         let mut stride = values.len();
-        let mut arrays: Vec<Arc<[f64]>> = vec![values.into()];
+        let mut arrays = vec![values];
         for axis in &axes {
             stride /= axis.len();
             let slope = |array: &[f64], index: usize| {
@@ -50,11 +73,16 @@ impl Table {
             let slopes = arrays.iter().map(|array| (0..array.len()).map(|index| slope(array, index)).collect());
             arrays.extend(slopes.collect::<Vec<_>>());
         }
-        Self { axes, arrays, labels: Vec::new() }
+        Self { axes, arrays, labels }
     }
 
     pub fn axes(&self) -> usize {
         self.axes.len()
+    }
+
+    /// What one axis covers.
+    pub fn range(&self, axis: usize) -> Interval {
+        if self.axes[axis].periodic { Interval::ALL } else { self.axes[axis].range() }
     }
 
     /// The column of its file that an argument is named after, if any.

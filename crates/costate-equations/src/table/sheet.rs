@@ -1,5 +1,7 @@
 //! A table in a CSV file: a row per grid point, or a block with an axis along two of its sides.
 
+use costate_sheets::{find_header, split_unit};
+
 use super::rows::{Row, rows};
 use super::{MAX_AXES, MAX_TABLE_VALUES, Table, grid_size};
 use crate::error::{ErrorKind, Result};
@@ -8,12 +10,14 @@ use crate::error::{ErrorKind, Result};
 pub(super) fn read(text: &str, name: &str, headers: &[&str]) -> Result<Table> {
     let rows = rows(text)?;
     let (heading, data) = rows.split_at(rows.iter().position(Row::is_data).unwrap_or_default());
-    let header = heading.last();
+    let data: Vec<&Row> = data.iter().filter(|row| !row.comment).collect();
+    let width = data.iter().map(|row| row.cells.len()).max().unwrap_or_default();
+    let commented = || heading.last().filter(|row| row.cells.len() == width && !row.has_figures());
+    let header = heading.iter().rfind(|row| !row.comment).filter(|row| row.cells.len() > 1).or_else(commented);
     // A first row with a slip in it must not pass for a header.
     if let Some(row) = header.filter(|row| row.has_figures()) {
         return Err(row.fault("this row is neither a header of names nor a row of plain numbers"));
     }
-    let width = data.iter().map(|row| row.cells.len()).max().unwrap_or_default();
     if data.len() * width > (MAX_AXES + 1) * MAX_TABLE_VALUES {
         return Err(ErrorKind::TooLarge.at(None, format!("{} rows of {width} cells are too many", data.len())));
     }
@@ -21,12 +25,12 @@ pub(super) fn read(text: &str, name: &str, headers: &[&str]) -> Result<Table> {
         // Columns of remarks are no part of the table.
         (0..width).filter(|&column| data.iter().any(|row| row.number(column).is_some())).collect()
     } else {
-        headers.iter().map(|name| named_column(header.unwrap_or(&data[0]), name)).collect::<Result<Vec<_>>>()?
+        headers.iter().map(|name| named_column(header.unwrap_or(data[0]), name)).collect::<Result<Vec<_>>>()?
     };
 
     if columns.len() > 2 && headers.is_empty() && data.len() > 1 && data[0].number(columns[0]).is_none() {
         let (across, mut points) = (data[0].numbers(&columns[1..])?, Vec::new());
-        for row in &data[1..] {
+        for &row in &data[1..] {
             let numbers = row.numbers(&columns)?;
             points.extend(across.iter().zip(&numbers[1..]).map(|(&top, &value)| (vec![numbers[0], top, value], row)));
         }
@@ -37,21 +41,19 @@ pub(super) fn read(text: &str, name: &str, headers: &[&str]) -> Result<Table> {
     }
     let value = header.filter(|_| headers.is_empty()).and_then(|header| named_column(header, name).ok());
     columns.sort_by_key(|&column| Some(column) == value);
-    let table = grid(data.iter().map(|row| Ok((row.numbers(&columns)?, row))).collect::<Result<_>>()?)?;
-    let label = |&column: &usize| header.and_then(|header| header.cells.get(column)).map(bare);
+    let table = grid(data.iter().map(|&row| Ok((row.numbers(&columns)?, row))).collect::<Result<_>>()?)?;
+    let label = |&column: &usize| Some(split_unit(header?.cells.get(column)?).0.to_lowercase());
     Ok(Table { labels: columns.iter().map_while(label).collect(), ..table })
 }
 
-fn bare(header: &str) -> String {
-    header.split(['(', '[']).next().unwrap_or_default().trim().to_lowercase()
-}
-
-/// The column under `name`, in any letter case and with or without a unit in brackets.
+/// The column under `name`, however freely that is spelt.
 fn named_column(header: &Row, name: &str) -> Result<usize> {
-    let exact = header.cells.iter().position(|cell| cell == name);
-    exact
-        .or_else(|| header.cells.iter().position(|cell| bare(cell) == name.to_lowercase()))
-        .ok_or_else(|| header.fault(format!("there is no column `{name}`")).suggest(name, &header.cells))
+    let names = header.cells.iter().map(String::as_str);
+    match find_header(&header.cells, name)[..] {
+        [column] => Ok(column),
+        [] => Err(header.fault(format!("there is no column `{name}`")).suggest(name, names)),
+        _ => Err(header.fault(format!("`{name}` fits more than one column")).help("name one in full")),
+    }
 }
 
 /// Sorts points, each its coordinates and then its value, into a full grid.

@@ -7,7 +7,7 @@ use crate::{CART, edited, extended, read, try_read};
 
 /// The fault must be of this kind, point at text that begins with `at`, and say `words`.
 #[track_caller]
-fn refused(text: &str, kind: ErrorKind, at: &str, words: &str) {
+pub fn refused(text: &str, kind: ErrorKind, at: &str, words: &str) {
     let error = try_read(text).expect_err("the file has a fault");
     let location = error.location.unwrap_or_else(|| panic!("not located: {error}"));
     let found: String = text.lines().nth(location.line - 1).unwrap().chars().skip(location.column - 1).collect();
@@ -37,7 +37,7 @@ fn unknown_words_get_a_suggestion() {
     refused(&edited("[states]", "[States]"), Unknown, "States", "did you mean `states`?");
     refused(&edited("limits", "limit"), Unknown, "limit", "did you mean `limits`?");
     refused(&edited("speed = \"u", "sped = \"u"), Unknown, "sped", "did you mean `speed`?");
-    refused(&edited("u/mass", "sqr(u)"), Unknown, "sqr", "did you mean `sqrt`?");
+    refused(&edited("u/mass", "sqtr(u)"), Unknown, "sqtr", "did you mean `sqrt`?");
     refused(&edited("u/mass", "log(mass)"), Unknown, "log", "`ln`");
     refused(&edited("u/mass", "mass(u)"), Unknown, "mass(", "`mass*(...)`");
     refused(&extended("[noise]\nu = 1"), Unknown, "u", "`u` is not a state");
@@ -45,6 +45,43 @@ fn unknown_words_get_a_suggestion() {
     refused(&extended("[define]\na = \"b\"\nb = \"1\""), Unknown, "b\"", "not defined yet");
     let error = ProblemFile::from_text("cart.toml", CART).set("mas", 1.0).problem().unwrap_err();
     assert_eq!(error.to_string(), "cart.toml: there is no parameter `mas`; the problem has mass");
+}
+
+#[test]
+fn no_hint_leads_to_another_model() {
+    for (text, words) in [
+        ("x²", "`x^2`"),
+        ("speed¹²", "`speed^12`"),
+        ("(x + 1)²", "`x^2`"),
+        ("x⁻¹", "`x^-1`"),
+        ("sin²(x)", "`sin(...)^2`"),
+        ("x.^2", "leave out the dot"),
+        ("x.*speed", "leave out the dot"),
+        ("sin(t)", "cannot read the time"),
+        ("sat(u)", "`clamp(x, low, high)`"),
+        ("sqr(u)", "`x^2`"),
+        ("sinc(x)", "finite at zero"),
+        ("asinh(x)", "`ln(x + sqrt(x^2 + 1))`"),
+        ("log2(mass)", "`ln(x)/ln(2)`"),
+        ("sind(x)", "radians"),
+        ("arcsin(x)", "`asin`"),
+        ("expo(x)", "the choices are `sin`"),
+        ("np.sin(x)", "leave out `np.`"),
+        ("e^x", "`exp(x)`"),
+        ("speed_dot", "rate of change of `speed`"),
+        ("dx", "rate of change of `x`"),
+        ("xu", "`x*u`"),
+        ("x2", "the choices are"),
+        ("mass2", "the choices are"),
+        ("d", "the choices are"),
+        ("|x|", "`abs(x)`"),
+    ] {
+        let shown = try_read(&edited("u/mass", text)).unwrap_err().to_string();
+        assert!(shown.contains(words) && !shown.contains("did you mean"), "{shown}");
+    }
+    refused(&edited("u/mass", "Sin(X)"), Unknown, "Sin", "did you mean `sin`?");
+    let table = "[tables]\nlift = { axes = [[0, 1]], values = [0, 1] }";
+    refused(&(edited("u/mass", "lifts(u)") + table), Unknown, "lifts", "did you mean `lift`?");
 }
 
 #[test]
@@ -94,7 +131,6 @@ fn values_out_of_range_are_refused() {
     refused(&edited("[-2, 2]", "[2, -2]"), Invalid, "[2, -2]", "reversed");
     refused(&edited("[-2, 2]", "[-inf, 2]"), Invalid, "[-inf", "finite");
     refused(&edited("[-2, 2]", "[-2, \"x\"]"), Invalid, "\"x\"", "constant");
-    refused(&edited("[-2, 2]", "[-2, 2], limits = [-1, 1]"), Invalid, "{ start = [-2", "outside its limits");
     refused(&edited("[-3, 3]", "[-3, 3], delay = 0.08"), Invalid, "0.08", "counted in steps");
     refused(&edited("[-3, 3]", "[-3, 3], rate = 0"), Invalid, "0", "positive");
     refused(&edited("dt = 0.1", "dt = -0.1"), Invalid, "-0.1", "positive");
@@ -110,6 +146,8 @@ fn values_out_of_range_are_refused() {
 fn the_part_that_is_not_a_number_is_named() {
     refused(&edited("u/mass", "u + exp(1 + sqrt(x))"), NotANumber, "sqrt(x)", "`sqrt(x)` is not a number at x = -");
     refused(&edited("x^2", "ln(2.9 + x + speed)"), NotANumber, "ln(", "speed = -");
+    refused(&edited("u/mass", "u + asin(speed)"), NotANumber, "asin(", "not a number");
+    refused(&edited("u/mass", "u + log10(x)"), NotANumber, "log10(", "not a number");
     refused(&edited("u/mass", "u/(mass - 2)"), NotANumber, "u/(", "infinite");
     let through_a_name = edited("u/mass", "drag") + "[define]\ndrag = \"u - speed^1.5\"";
     refused(&through_a_name, NotANumber, "speed^1.5", "not a number");

@@ -7,7 +7,7 @@ use costate_equations::ProblemFile;
 use costate_plants::Problem;
 use proptest::prelude::*;
 
-use crate::{edited, seeded};
+use crate::{edited, read, seeded, slopes};
 
 const X: f64 = 0.7;
 const SPEED: f64 = -1.3;
@@ -50,6 +50,33 @@ fn a_negative_number_has_a_whole_power_given_by_a_parameter() {
     assert!((found - SPEED.powi(2) - SPEED.powi(3)).abs() < 1e-5, "{found}");
 }
 
+#[test]
+fn functions_are_right_at_their_ends_and_near_zero_in_single_precision() {
+    let single = |name: &str, x: f64| {
+        let problem = with_cost(&format!("{name}(x)"));
+        let point: Vec<_> = problem.point(&[x, 0.0], &[0.0], &[]).into_iter().map(Lanes::splat).collect();
+        Machine::<Lanes<f32>>::new(&problem.cost()).run(&[&point])[0].lane(0)
+    };
+    let cases = [
+        ("asin", f64::asin as fn(f64) -> f64, &[-1.0, -1e-6, 0.5, 1.0][..]),
+        ("acos", f64::acos, &[-1.0, 0.0, 0.5]),
+        ("sinh", f64::sinh, &[-20.0, -1e-6, 1e-3, 2.0]),
+        ("cosh", f64::cosh, &[-20.0, 0.0]),
+    ];
+    for (name, exact, points) in cases {
+        for &x in points {
+            assert!((single(name, x) / exact(x) - 1.0).abs() < 2e-6, "{name}({x}) is {}", single(name, x));
+        }
+    }
+}
+
+#[test]
+fn a_file_keeps_its_own_meaning_of_a_functions_name() {
+    let own = "[tables]\nsinh = { axes = [[0, 1]], values = [0, 7] }\n[define]\nhypot = '3'\nt = '2'\n'x²' = '100'";
+    let problem = read(&(edited("u/mass", "sinh(u) + hypot(hypot, 4) + t + x²") + own));
+    assert!((slopes(&problem, &[0.5, 0.0], &[1.0], &[])[1] - 114.0).abs() < 1e-12);
+}
+
 /// A text with the fewest parentheses, its value, and how tightly it binds: 0 for a sum, up to 4 for an atom.
 #[derive(Clone, Debug)]
 struct Term(String, f64, u8);
@@ -86,6 +113,12 @@ fn combine(choice: usize, a: &Term, b: &Term) -> Term {
         17 => pair("min", x.min(y)),
         18 => pair("max", x.max(y)),
         19 => Term(format!("clamp({}, -1, 0.5)", a.0), x.clamp(-1.0, 0.5), 4),
+        20 if x.abs() < 0.99 => call("asin", x.asin()),
+        21 if x.abs() < 0.99 => call("acos", x.acos()),
+        22 if x.abs() < 3.0 => call("sinh", x.sinh()),
+        23 if x.abs() < 3.0 => call("cosh", x.cosh()),
+        24 if x > 0.1 => call("log10", x.log10()),
+        25 => pair("hypot", x.hypot(y)),
         _ => Term(format!("-{}", a.binding(2)), -x, 2),
     }
 }
@@ -94,7 +127,7 @@ fn terms() -> impl Strategy<Value = Term> {
     let leaves = [("x", X), ("speed", SPEED), ("mass", 2.0), ("3", 3.0), ("0.25", 0.25), ("pi", PI)];
     let leaf = prop::sample::select(leaves.map(|(text, value)| Term(text.into(), value, 4)).to_vec());
     leaf.prop_recursive(5, 40, 2, |inner| {
-        (prop_oneof![0..5_usize, 0..21_usize], inner.clone(), inner).prop_map(|(choice, a, b)| combine(choice, &a, &b))
+        (prop_oneof![0..5_usize, 0..27_usize], inner.clone(), inner).prop_map(|(choice, a, b)| combine(choice, &a, &b))
     })
 }
 

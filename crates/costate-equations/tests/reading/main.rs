@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod expressions;
+mod hardware;
 mod keys;
 mod model;
 mod robustness;

@@ -24,6 +24,10 @@ fn model() -> FittedPlant {
     FittedPlant {
         dt: 0.25,
         inputs: names(["load", "u"]),
+        delays: vec![0, 0],
+        objections: vec![None, None],
+        parameters: Vec::new(),
+        readings: Tape::trace(5, |_, at| at[..2].to_vec()),
         outputs: names(["a", "b"]),
         noise: vec![0.1, 0.2],
         hidden: vec![State::new("hidden", 3.0, 4.0)],
@@ -66,4 +70,34 @@ fn a_file_that_does_not_fit_its_model_is_refused() {
         assert!(error.to_string().contains(words), "{error}");
     }
     assert!(ProblemFile::from_text("design.toml", DESIGN).problem().is_err());
+}
+
+#[test]
+fn dead_times_become_a_delay_of_a_control_and_lags_of_a_reference() {
+    let text = DESIGN.replace("[-1, 1] } }\nreferences", "[-1, 1], delay = 3 } }\nreferences");
+    for rows in [2, 30] {
+        let problem = ProblemFile::from_text("d.toml", &text)
+            .problem_on(&FittedPlant { delays: vec![rows, 40], ..model() })
+            .unwrap();
+        assert_eq!(problem.controls[0].delay, 43);
+        // With `a` held at zero, the next `b` is the load as it arrives. The area above that is the mean delay.
+        let (mut state, mut area) = (vec![0.0; problem.states.len()], 0.0);
+        for _ in 0..400 {
+            state = slopes(&problem, &state, &[0.0], &[1.0])[..state.len()].to_vec();
+            area += 1.0 - state[0];
+            state[..3].fill(0.0);
+        }
+        assert!((area - rows as f64).abs() < 1e-6, "{area}");
+    }
+}
+
+#[test]
+fn a_log_that_says_too_little_of_an_input_refuses_it_only_as_a_control() {
+    let objecting = |input: usize| {
+        let mut plant = model();
+        plant.objections[input] = Some("step it".to_owned());
+        ProblemFile::from_text("design.toml", DESIGN).problem_on(&plant)
+    };
+    assert!(objecting(0).is_ok());
+    assert!(objecting(1).unwrap_err().to_string().contains("the log cannot support a controller: step it"));
 }

@@ -72,7 +72,7 @@ fn three_axes_reproduce_a_polynomial_nested_or_flat() {
 #[test]
 fn files_as_people_save_them_give_the_same_table() {
     let wanted = table("axes = [[0, 1.5], [-1, 2]], values = [[1, 2], [3, 4.5]]", "x, speed", b"").unwrap();
-    let files: [&[u8]; 9] = [
+    let files: [&[u8]; 13] = [
         b"0,-1,1\n0,2,2\n1.5,-1,3\n1.5,2,4.5",
         b"\xef\xbb\xbf0,-1,1\r\n0,2,2\r\n\r\n1.5,-1,3\r\n1.5,2,4.5\r\n",
         b"Wind tunnel, run 4\n\nalpha (\xb0), mach, lift,\n1.5, 2, 4.5,\n,,,\n0, 2, 2,\n1.5, -1, 3,\n0, -1, 1,\n# end",
@@ -80,6 +80,10 @@ fn files_as_people_save_them_give_the_same_table() {
         b"alpha\tmach\tlift\n0\t-1\t1\n0\t2\t2\n1,5\t-1\t3\n1,5\t2\t4,5",
         b"\"alpha\",\"mach\",\"lift\"\n\"0\",\"-1\",\"1\"\n0,2,2\n1.5,-1,3\n1.5,2,45e-1",
         b"T (kN),alpha,note,mach\n1,0,ok,-1\n2,0,,2\n3,1.5,,-1\n4.5,1.5,stall,2",
+        b"alpha|mach|lift\n0|-1|1\n0|2|2\n1,5|-1|3\n1,5|2|4,5",
+        b"| alpha | mach | lift |\n|---|---|---|\n| 0 | -1 | 1 |\n| 0 | 2 | 2 |\n| 1.5 | -1 | 3 |\n| 1.5 | 2 | 4.5 |",
+        b"# t alpha mach\n1 0 -1\n 2  0  2\n3 1.5 -1\n4.5 1.5 2\n",
+        b"% 2 by 2\n0 -1 1\n0 2 2\n1,5 -1 3\n1,5 2 4,5\n",
         b",-1,2\n0,1,2\n1.5,3,4.5",
         b"Lift\nalpha\\mach;2;-1\n0;2;1\n1,5;4,5;3",
     ];
@@ -92,7 +96,8 @@ fn files_as_people_save_them_give_the_same_table() {
 
 #[test]
 fn faults_in_a_file_are_named() {
-    let cases: [(&[u8], &str); 10] = [
+    let cases: [(&[u8], &str); 11] = [
+        (b"0,1\n1,2,\"odd\n2,3\n3,4\n", "a quote opens"),
         (b"lift,X (m)\n0,1\n1,2", "`x` is argument 1 here, but column 2"),
         (b"a,b\n(5),(2.5)\n1,2\n2,3", "neither a header"),
         (b"a,b\n0,1\n\"1,250\",2", "decimals or thousands"),

@@ -1,10 +1,15 @@
 //! C99.
 
+mod integer;
+mod syntax;
+
 use costate_autodiff::Unary;
 
+use self::syntax::{FLASH, body, cleared, number};
 use crate::description::{Description, Field};
 use crate::listing::{Arguments, Language, LayerCall, Listing};
-use crate::template::{lines, mentions};
+use crate::template::lines;
+use crate::tracking::{self, Dialect};
 use crate::{File, vectors};
 
 const SAMPLE_COMMENT: &str = "\
@@ -13,6 +18,12 @@ const SAMPLE_COMMENT: &str = "\
 const SAMPLE_SIGNATURE: &str = "\
 void ${name}_sample(${name}_memory *memory, const float *state, const float *reference,
     const float *normal, float uniform, float *control)";
+/// By bits, since a compiler may have been told that all numbers are finite.
+const REFUSE_NON_FINITE: &str = "\
+for (int i = 0; i < ${NAME}_CONTROLS; i++) {
+        const union { float value; uint32_t bits; } given = {applied[i]};
+        if ((given.bits & 0x7f800000u) == 0x7f800000u) { return; }
+    }";
 const SAMPLE_TEST: &str = "\
 if (call == 2) ${name}_sample(memory, row + STATE, row + REFERENCE, row + NORMAL, row[UNIFORM], control);
         else ";
@@ -20,16 +31,23 @@ if (call == 2) ${name}_sample(memory, row + STATE, row + REFERENCE, row + NORMAL
 /// The source, the header and the test vectors.
 pub fn print(description: &Description<'_>) -> Vec<File> {
     let (name, summary) = (description.name, lines(" * ", description.summary()));
+    let (source, test) = match &description.controller.fixed {
+        Some(fixed) => (integer::source(description, fixed, &summary), integer::test(description, fixed)),
+        None => (source(description, &summary), test(description)),
+    };
+    let test = description.fill(include_str!("test.c.in"), &[("flash", FLASH), ("test", &test)]);
     vec![
-        File::new(format!("{name}.c"), source(description, &summary)),
+        File::new(format!("{name}.c"), source),
         File::new(format!("{name}.h"), header(description, &summary)),
-        File::new(format!("{name}_test.c"), test(description)),
+        File::new(format!("{name}_test.c"), test),
     ]
 }
 
 fn header(description: &Description<'_>, summary: &str) -> String {
+    let fixed = description.controller.fixed.as_ref();
+    let kind = fixed.map_or("float", |_| "int32_t");
     let declare = |Field { name, comment, length, .. }: &Field| {
-        format!("float {name}{}; /* {comment} */", length.map(|length| format!("[{length}]")).unwrap_or_default())
+        format!("{kind} {name}{}; /* {comment} */", length.map(|length| format!("[{length}]")).unwrap_or_default())
     };
     let unchecked = if description.passed { "" } else { "#define ${NAME}_UNCHECKED 1\n" };
     let sample = description.program.sample().map(|_| format!("\n{SAMPLE_COMMENT}\n{SAMPLE_SIGNATURE};\n"));
@@ -38,6 +56,7 @@ fn header(description: &Description<'_>, summary: &str) -> String {
         &[
             ("summary", summary),
             ("dt", &number(description.controller.dt as f32)),
+            ("integers", &fixed.map(|fixed| integer::declarations(description, fixed)).unwrap_or_default()),
             ("unchecked", &description.fill(unchecked, &[])),
             ("fields", &lines("    ", description.fields.iter().map(declare))),
             ("sample", &description.fill(&sample.unwrap_or_default(), &[])),
@@ -47,25 +66,23 @@ fn header(description: &Description<'_>, summary: &str) -> String {
 
 fn source(description: &Description<'_>, summary: &str) -> String {
     let Listing { private, step, sample } = Listing::new(&C { name: description.name }, description);
-    let clear = |learnt_too: bool| {
-        let statement = |Field { name, length, .. }: &Field| match length {
-            Some(length) => format!("for (long i = 0; i < {length}; i++) memory->{name}[i] = 0.0f;"),
-            None => format!("memory->{name} = 0.0f;"),
-        };
-        let fields = description.fields.iter().filter(|field| learnt_too || !field.learnt);
-        body(&["memory"], &lines("    ", fields.map(statement)))
-    };
     let sample = sample.map(|statements| {
         let body = body(&["state", "reference", "normal", "uniform"], &lines("    ", statements));
         format!("\n{} {{\n{body}\n}}\n", description.fill(SAMPLE_SIGNATURE, &[]))
     });
+    let mut track = tracking::statements(description, &Dialect { memory: C::MEMORY, declare: "float", number });
+    if !track.is_empty() {
+        track.insert(0, description.fill(REFUSE_NON_FINITE, &[]));
+    }
     description.fill(
         include_str!("source.c.in"),
         &[
+            ("track", &body(&["memory", "applied"], &lines("    ", track))),
             ("summary", summary),
+            ("flash", FLASH),
             ("private", &private),
-            ("init", &clear(true)),
-            ("restart", &clear(false)),
+            ("init", &cleared(description, true, "0.0f")),
+            ("restart", &cleared(description, false, "0.0f")),
             ("step", &body(&["state", "reference"], &lines("    ", step))),
             ("sample", &sample.unwrap_or_default()),
         ],
@@ -75,23 +92,7 @@ fn source(description: &Description<'_>, summary: &str) -> String {
 fn test(description: &Description<'_>) -> String {
     let rows = vectors::table(description.controller, false, number, ['{', '}']);
     let sample = description.fill(description.program.sample().map_or("", |_| SAMPLE_TEST), &[]);
-    description.fill(include_str!("test.c.in"), &[("rows", &rows), ("sample", &sample)])
-}
-
-/// A function's statements, followed by a mention of each parameter that they leave unused.
-fn body(parameters: &[&str], statements: &str) -> String {
-    let unused = parameters.iter().filter(|parameter| !mentions(statements, parameter));
-    let body = unused.fold(statements.to_owned(), |body, parameter| body + &format!("\n    (void){parameter};"));
-    body.trim_start_matches('\n').to_owned()
-}
-
-fn number(value: f32) -> String {
-    match value {
-        f32::INFINITY => "INFINITY".to_owned(),
-        f32::NEG_INFINITY => "-INFINITY".to_owned(),
-        _ if value.is_nan() => "NAN".to_owned(),
-        _ => format!("{value:?}f"),
-    }
+    description.fill(include_str!("float_test.c.in"), &[("rows", &rows), ("sample", &sample)])
 }
 
 struct C<'a> {
@@ -101,9 +102,15 @@ struct C<'a> {
 impl Language for C<'_> {
     const HELPERS: &'static str = include_str!("helpers.c.in");
     const MEMORY: &'static str = "memory->";
+    const WARY: &'static str = "_by_bits";
 
     fn number(&self, value: f32) -> String {
         number(value)
+    }
+
+    /// A compiler that is told that all numbers are finite may drop any statement that names `INFINITY` or `NAN`.
+    fn operand(&self, value: f32) -> String {
+        if value.is_finite() { number(value) } else { format!("from_bits({:#010x}u)", value.to_bits()) }
     }
 
     fn function(&self, function: Unary) -> String {
@@ -120,7 +127,11 @@ impl Language for C<'_> {
     }
 
     fn table(&self, name: &str, length: usize, lines: &str) -> String {
-        format!("static const float {name}[{length}] = {{\n{lines}\n}};\n\n")
+        format!("static const float {name}[{length}] IN_FLASH = {{\n{lines}\n}};\n\n")
+    }
+
+    fn read(&self, element: &str) -> String {
+        format!("READ_FLOAT({element})")
     }
 
     fn define(&self, name: &str, value: &str) -> String {
@@ -128,21 +139,27 @@ impl Language for C<'_> {
     }
 
     fn layer(&self, LayerCall { name, table, blocks, columns, arguments, squashed }: &LayerCall<'_>) -> Vec<String> {
-        let arguments = match arguments {
-            Arguments::Array(array) => array.clone(),
-            Arguments::List(list) => format!("(const float[]){{{list}}}"),
+        let (mut statements, arguments) = match arguments {
+            Arguments::Array(array) => (Vec::new(), array.clone()),
+            Arguments::List(list) => {
+                (vec![format!("const float {name}_in[{columns}] = {{{list}}};")], format!("{name}_in"))
+            }
         };
-        let mut statements = vec![
-            format!("float {name}[4 * {blocks}];"),
-            format!("dense({table}, {arguments}, {columns}, {name}, {blocks});"),
-        ];
+        statements.push(format!("float {name}[{}];", 4 * blocks));
+        let pairs = blocks / 2;
+        statements
+            .extend((pairs > 0).then(|| format!("dense_pairs({table}, {arguments}, {columns}, {name}, {pairs});")));
+        if blocks % 2 == 1 {
+            let (row, first) = (8 * pairs, 8 * pairs * (columns + 1));
+            statements.push(format!("dense_block(&{table}[{first}], {arguments}, {columns}, &{name}[{row}]);"));
+        }
         statements.extend(squashed.then(|| format!("squash_blocks({name}, {blocks});")));
         statements
     }
 
     fn part(&self, name: &str, statements: &str, _: usize, alone: bool) -> String {
         let (attribute, body) = (if alone { "" } else { "NOT_INLINED " }, body(&["memory", "work"], statements));
-        let parameters = format!("{}_memory *restrict memory, float *restrict work", self.name);
+        let parameters = format!("{}_memory *memory, float *work", self.name);
         format!("{attribute}static void {name}({parameters}) {{\n{body}\n}}\n\n")
     }
 

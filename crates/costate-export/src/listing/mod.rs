@@ -1,66 +1,18 @@
 //! The source text that C and Rust share: tables, helpers and the parts of each routine.
 
+mod finite;
+mod language;
 mod routine;
 mod schedule;
 
-use costate_autodiff::{SQUASH_DENOMINATOR, SQUASH_LIMIT, SQUASH_NUMERATOR, Unary};
+use costate_autodiff::{SQUASH_DENOMINATOR, SQUASH_LIMIT, SQUASH_NUMERATOR};
 
+use self::language::BLOCK;
+pub use self::language::{Arguments, Language, LayerCall};
 use self::routine::Routine;
 use crate::description::Description;
 use crate::program::UsedLayer;
 use crate::template::{fill, helpers, lines, list};
-
-/// Rows of a layer that are summed side by side: one SSE or NEON register, or four of a Cortex-M's.
-const BLOCK: usize = 4;
-
-/// What differs between C and Rust.
-pub trait Language {
-    /// Functions that the statements may call, as [`helpers`] takes them.
-    const HELPERS: &str;
-    /// What comes before the name of a field of the memory.
-    const MEMORY: &str;
-
-    /// A literal that reads back as exactly `value`.
-    fn number(&self, value: f32) -> String;
-    /// The name of a function.
-    fn function(&self, function: Unary) -> String;
-    /// The name of one of the tables of a kind.
-    fn table_name(&self, kind: &str, number: usize) -> String;
-    /// A constant array, given its lines.
-    fn table(&self, name: &str, length: usize, lines: &str) -> String;
-    /// A statement that names a number.
-    fn define(&self, name: &str, value: &str) -> String;
-    /// Statements that name a layer's results.
-    fn layer(&self, call: &LayerCall<'_>) -> Vec<String>;
-    /// A function of `memory` and `work`. Unless it is `alone` in its routine, it must not be inlined.
-    fn part(&self, name: &str, statements: &str, slots: usize, alone: bool) -> String;
-    /// The statement that runs a part.
-    fn call(&self, part: &str) -> String;
-    /// The declaration of `work`.
-    fn work(&self, slots: usize) -> String;
-    /// Lines that hand the commands to the caller.
-    fn finish(&self, commands: Vec<String>) -> Vec<String>;
-}
-
-/// One use of a layer.
-pub struct LayerCall<'a> {
-    /// The array of its results.
-    pub name: &'a str,
-    pub table: &'a str,
-    /// Blocks of four rows. The last is filled up with zeros.
-    pub blocks: usize,
-    pub columns: usize,
-    pub arguments: Arguments,
-    pub squashed: bool,
-}
-
-/// What a layer is applied to.
-pub enum Arguments {
-    /// The start of an array.
-    Array(String),
-    /// Expressions, with commas between.
-    List(String),
-}
 
 /// A controller's program as source text.
 pub struct Listing {
@@ -74,9 +26,9 @@ pub struct Listing {
 
 impl Listing {
     pub fn new<L: Language>(language: &L, description: &Description<'_>) -> Self {
-        let mut parts = String::new();
+        let (mut parts, finite) = (String::new(), finite::surely_finite(&description.program, description.controller));
         let mut print = |name: &str, results| {
-            let routine = Routine::new(language, description, results);
+            let routine = Routine::new(language, description, &finite, results);
             let mut body = vec![language.work(routine.slots)];
             body.extend(routine.opening);
             for (number, statements) in routine.parts.iter().enumerate() {
@@ -89,7 +41,9 @@ impl Listing {
         };
         let step = print("step", description.program.step());
         let sample = description.program.sample().map(|results| print("sample", results));
-        let private = tables(language, description) + &helpers(&library(language), &parts) + &parts;
+        // A command that is a constant is written in the public function, and may need a helper too.
+        let code = parts.clone() + &lines(" ", step.iter().chain(sample.iter().flatten()));
+        let private = tables(language, description) + &helpers(&library(language), &code) + &parts;
         Self { private, step, sample }
     }
 }
@@ -112,13 +66,14 @@ fn tables(language: &impl Language, description: &Description<'_>) -> String {
         language.table(&language.table_name(kind, number), values.len(), &text)
     };
     let program = &description.program;
-    let layers = program.layers.iter().enumerate().map(|(number, layer)| table("layer", number, &in_blocks(layer)));
+    let looped = program.layers.iter().enumerate().filter(|(_, layer)| !layer.unrolled);
+    let layers = looped.map(|(number, layer)| table("layer", number, &in_blocks(layer)));
     let arrays = program.tape.arrays().iter().enumerate().map(|(number, array)| table("array", number, array));
     layers.chain(arrays).collect()
 }
 
 /// A layer in the order that it is read: for each block of rows, their biases, then their weights column by column.
-fn in_blocks(UsedLayer { layer, rows }: &UsedLayer) -> Vec<f64> {
+fn in_blocks(UsedLayer { layer, rows, .. }: &UsedLayer) -> Vec<f64> {
     let mut values = Vec::new();
     for block in rows.chunks(BLOCK) {
         for column in [None].into_iter().chain((0..layer.columns()).map(Some)) {

@@ -3,10 +3,11 @@
 //! Compilers take time and stack that grow faster than a function's length. So each part is a function of its own, and
 //! values pass between parts in `work`, an array whose slots are used again as soon as they are free.
 
-use costate_autodiff::{Activation, Binary, Node, NodeId, Unary};
+use costate_autodiff::{Activation, Binary, Layer, Node, NodeId, Unary};
 
+use super::finite::finiteness_test;
+use super::language::{Arguments, BLOCK, Language, LayerCall};
 use super::schedule::{Schedule, Task};
-use super::{Arguments, BLOCK, Language, LayerCall};
 use crate::description::Description;
 use crate::template::list;
 
@@ -51,6 +52,8 @@ struct Writer<'a, L> {
     language: &'a L,
     description: &'a Description<'a>,
     schedule: &'a Schedule<'a>,
+    /// For each node, whether it is surely finite.
+    finite: &'a [bool],
     values: Vec<Value>,
     part: usize,
     slots: usize,
@@ -58,13 +61,14 @@ struct Writer<'a, L> {
 }
 
 impl Routine {
-    pub fn new(language: &impl Language, description: &Description<'_>, results: &[NodeId]) -> Self {
+    pub fn new(language: &impl Language, description: &Description<'_>, finite: &[bool], results: &[NodeId]) -> Self {
         let controller = description.controller;
         let signals = controller.measurements.len() + controller.references.len();
         let schedule = Schedule::new(&description.program, signals..signals + controller.memory.len(), results);
         let commands = &results[..controller.controls.len()];
         let values = lifetimes(&schedule, commands);
-        let mut writer = Writer { language, description, schedule: &schedule, values, part: 0, slots: 0, free: vec![] };
+        let mut writer =
+            Writer { language, description, schedule: &schedule, finite, values, part: 0, slots: 0, free: vec![] };
 
         let opening = writer.opening(&description.program.readers(results));
         let mut parts = Vec::new();
@@ -160,12 +164,17 @@ impl<L: Language> Writer<'_, L> {
             self.values[node].local = Some((self.part, name));
             return vec![statement];
         };
+        let (used, mut statements) = (&program.layers[*layer as usize], Vec::new());
         for &at in &self.schedule.rows[node] {
-            if let Node::Row { dense, row } = nodes[at] {
-                self.values[at].local = Some((self.part, format!("{name}[{}]", program.rank(dense, row))));
-            }
+            let Node::Row { dense, row } = nodes[at] else { continue };
+            let own = if used.unrolled { format!("v{at}") } else { format!("{name}[{}]", program.rank(dense, row)) };
+            statements
+                .extend(used.unrolled.then(|| self.language.define(&own, &self.row(&used.layer, row, arguments))));
+            self.values[at].local = Some((self.part, own));
         }
-        let used = &program.layers[*layer as usize];
+        if used.unrolled {
+            return statements;
+        }
         self.language.layer(&LayerCall {
             name: &name,
             table: &self.language.table_name("layer", *layer as usize),
@@ -176,11 +185,23 @@ impl<L: Language> Writer<'_, L> {
         })
     }
 
+    /// One result of a layer, summed in the order of the loop.
+    fn row(&self, layer: &Layer, row: u32, arguments: &[NodeId]) -> String {
+        let (number, bias) = (|value: f64| self.language.operand(value as f32), layer.bias(row as usize));
+        let term =
+            |(&weight, x): (&f64, &NodeId)| format!("{} * {}", self.operand(x.index(), Binding::Sign), number(weight));
+        let terms = layer.row(row as usize).iter().zip(arguments).map(term);
+        let sum = (bias != 0.0).then(|| number(bias)).into_iter().chain(terms).collect::<Vec<_>>().join(" + ");
+        if layer.activation() == Activation::Squash { format!("squash({sum})") } else { sum }
+    }
+
     /// A layer's arguments. Those that the layer before left side by side need no copy.
     fn arguments(&self, nodes: &[NodeId]) -> Arguments {
         let is_at_hand = matches!(self.values[nodes[0].index()].local, Some((part, _)) if part == self.part);
         match self.description.program.leading_rows(nodes) {
-            Some((dense, _)) if is_at_hand => Arguments::Array(format!("v{}", dense.index())),
+            Some((dense, _)) if is_at_hand && !self.description.program.layer(dense).unrolled => {
+                Arguments::Array(format!("v{}", dense.index()))
+            }
             _ => Arguments::List(list(nodes.iter().map(|node| self.operand(node.index(), Binding::Sum)))),
         }
     }
@@ -219,23 +240,30 @@ impl<L: Language> Writer<'_, L> {
         let call = |function: &str| (format!("{function}({})", all()), Binding::Atom);
         // Rounding depends on the order, so an operand on the right keeps its parentheses.
         let infix = |sign, left, right| (format!("{} {sign} {}", operand(0, left), operand(1, right)), left);
+        let compare = |function: &str| {
+            let is_plain = operands[..2].iter().all(|operand| self.finite[operand.index()]);
+            call(&format!("{function}{}", if is_plain { "" } else { L::WARY }))
+        };
         match self.schedule.nodes[node] {
+            ref test if finiteness_test(self.schedule.nodes, test).is_some() => {
+                (format!("if_finite({})", list([0, 2, 3].map(|index| operand(index, Binding::Sum)))), Binding::Atom)
+            }
             Node::Input(_) => (self.cell(self.schedule.cell(node).expect("other inputs have slots")), Binding::Atom),
-            Node::Constant(value) => (self.language.number(value.0 as f32), Binding::Sign),
+            Node::Constant(value) => (self.language.operand(value.0 as f32), Binding::Sign),
             Node::Unary(Unary::Neg, _) => (format!("-{}", operand(0, Binding::Atom)), Binding::Sign),
             Node::Unary(function, _) => call(&self.language.function(function)),
             Node::Binary(Binary::Add, _) => infix('+', Binding::Sum, Binding::Product),
             Node::Binary(Binary::Sub, _) => infix('-', Binding::Sum, Binding::Product),
             Node::Binary(Binary::Mul, _) => infix('*', Binding::Product, Binding::Sign),
             Node::Binary(Binary::Div, _) => infix('/', Binding::Product, Binding::Sign),
-            Node::Binary(Binary::Min, _) => call("smaller"),
-            Node::Binary(Binary::Max, _) => call("larger"),
+            Node::Binary(Binary::Min, _) => compare("smaller"),
+            Node::Binary(Binary::Max, _) => compare("larger"),
             Node::Binary(Binary::Pow, _) => call("power"),
-            Node::IfLess(_) => call("if_less"),
+            Node::IfLess(_) => compare("if_less"),
             Node::LookUp { array, .. } => {
                 let table = self.language.table_name("array", array as usize);
                 let last = self.description.program.tape.arrays()[array as usize].len() - 1;
-                (format!("{table}[entry({}, {last})]", all()), Binding::Atom)
+                (self.language.read(&format!("{table}[entry({}, {last})]", all())), Binding::Atom)
             }
             Node::Dense { .. } | Node::Row { .. } => unreachable!("layers are named before they are read"),
         }

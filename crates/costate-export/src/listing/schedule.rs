@@ -36,6 +36,11 @@ impl<'a> Schedule<'a> {
         let (commands, next) = results.split_at(results.len() - memory.len());
         let mut nested: Vec<_> = readers.iter().map(|&count| count == 1).collect();
         results.iter().for_each(|result| nested[result.index()] = false);
+        for node in nodes {
+            if matches!(node, Node::Dense { layer, .. } if program.layers[*layer as usize].unrolled) {
+                node.operands().iter().for_each(|argument| nested[argument.index()] = false);
+            }
+        }
 
         let (mut size, mut rows, mut defined) = (vec![0; nodes.len()], vec![Vec::new(); nodes.len()], Vec::new());
         for (at, node) in nodes.iter().enumerate().filter(|(at, _)| readers[*at] > 0) {

@@ -7,6 +7,9 @@ use costate_autodiff::{Activation, Binary, SQUASH_DENOMINATOR, SQUASH_LIMIT, SQU
 use super::messages::{Attribute, FLOAT, Graph, INT_ATTRIBUTE, INT64, Operation, Tensor};
 use crate::program::UsedLayer;
 
+/// Scales both polynomials of the activation into the range of half precision. A power of two changes no rounding.
+const SQUASH_SCALE: f64 = 1.0 / 4096.0;
+
 #[derive(Default)]
 pub struct Builder {
     pub graph: Graph,
@@ -114,7 +117,8 @@ impl Builder {
         let raised = self.with_scalar(Binary::Max, x, -SQUASH_LIMIT);
         let x = self.with_scalar(Binary::Min, &raised, SQUASH_LIMIT);
         let square = self.apply("Mul", &[&x, &x]);
-        let [numerator, denominator] = [SQUASH_NUMERATOR, SQUASH_DENOMINATOR].map(|[first, rest @ ..]| {
+        let [numerator, denominator] = [SQUASH_NUMERATOR, SQUASH_DENOMINATOR].map(|coefficients| {
+            let [first, rest @ ..] = coefficients.map(|coefficient| coefficient * SQUASH_SCALE);
             rest.into_iter().fold(self.scalar(first), |sum, term| {
                 let product = self.apply("Mul", &[&square, &sum]);
                 self.with_scalar(Binary::Add, &product, term)
@@ -135,7 +139,7 @@ impl Builder {
     }
 
     /// A column for each row in use.
-    pub fn layer(&mut self, number: u32, UsedLayer { layer, rows }: &UsedLayer, arguments: &str) -> String {
+    pub fn layer(&mut self, number: u32, UsedLayer { layer, rows, .. }: &UsedLayer, arguments: &str) -> String {
         let weights = rows.iter().flat_map(|&row| layer.row(row)).copied();
         let weights = self.floats(format!("weights{number}"), &[rows.len(), layer.columns()], weights);
         let biases = self.floats(format!("biases{number}"), &[rows.len()], rows.iter().map(|&row| layer.bias(row)));

@@ -2,6 +2,7 @@
 
 mod builder;
 mod messages;
+mod precision;
 
 use costate_autodiff::{Node, NodeId};
 use prost::Message;
@@ -29,11 +30,16 @@ fn model(description: &Description<'_>) -> Model {
     let Description { controller, passed, .. } = description;
     let mut metadata = vec![("dt", controller.dt.to_string())];
     metadata.extend((!passed).then(|| ("unchecked", "true".to_owned())));
+    let needs_single = precision::obstacle_to_half(description);
+    let warning = needs_single.iter().map(|why| format!("Do not cast this model to half precision: {why}."));
+    let on_memory = description.memory_summary().chain(crate::tracking::instructions(description));
+    let doc_string = lines("", description.summary().into_iter().chain(on_memory).chain(warning));
+    metadata.extend(needs_single.map(|why| ("needs_single_precision", why)));
     Model {
         ir_version: 7,
         producer_name: "costate".to_owned(),
         producer_version: env!("CARGO_PKG_VERSION").to_owned(),
-        doc_string: lines("", description.summary().into_iter().chain(description.memory_summary())),
+        doc_string,
         graph: graph(description),
         opset_import: vec![OperatorSet { domain: String::new(), version: 13 }],
         metadata_props: metadata.into_iter().map(|(key, value)| Entry { key: key.to_owned(), value }).collect(),

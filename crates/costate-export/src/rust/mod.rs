@@ -1,10 +1,14 @@
 //! Rust that needs only `core`.
 
+mod integer;
+
 use costate_autodiff::Unary;
 
+use self::integer::Parts;
 use crate::description::{Description, Field};
 use crate::listing::{Arguments, Language, LayerCall, Listing};
 use crate::template::{lines, list};
+use crate::tracking::{self, Dialect};
 use crate::{File, vectors};
 
 const UNCHECKED: &str = "/// This controller failed its verdict.\npub const UNCHECKED: bool = true;\n";
@@ -30,25 +34,40 @@ const SAMPLE_TEST: &str = "if row[0] == 2.0 {
 
 /// The source and the test vectors.
 pub fn print(description: &Description<'_>) -> Vec<File> {
-    let rows = vectors::table(description.controller, false, number, ['[', ']']);
-    let call = description.program.sample().map_or(STEP_TEST, |_| SAMPLE_TEST);
-    let test = description.fill(include_str!("test.rs.in"), &[("rows", &rows), ("call", call)]);
+    let (parts, test) = match &description.controller.fixed {
+        Some(fixed) => (integer::parts(description, fixed), integer::test(description, fixed)),
+        None => (parts(description), test(description)),
+    };
+    let test = description.fill(include_str!("test.rs.in"), &[("test", &test)]);
     let name = description.name;
-    vec![File::new(format!("{name}.rs"), source(description)), File::new(format!("{name}_test.rs"), test)]
+    vec![File::new(format!("{name}.rs"), source(description, parts)), File::new(format!("{name}_test.rs"), test)]
 }
 
-fn source(description: &Description<'_>) -> String {
+fn test(description: &Description<'_>) -> String {
+    let rows = vectors::table(description.controller, false, number, ['[', ']']);
+    let call = description.program.sample().map_or(STEP_TEST, |_| SAMPLE_TEST);
+    description.fill(include_str!("float_test.rs.in"), &[("rows", &rows), ("call", call)])
+}
+
+fn parts(description: &Description<'_>) -> Parts {
     let Listing { private, step, sample } = Listing::new(&Rust, description);
+    let sample = sample.map(|statements| description.fill(SAMPLE, &[("body", &lines("        ", statements))]));
+    let track = tracking::statements(description, &Dialect { memory: "self.", declare: "let mut", number });
+    Parts { constants: String::new(), track, step, methods: sample.unwrap_or_default(), private }
+}
+
+fn source(description: &Description<'_>, Parts { constants, track, step, methods, private }: Parts) -> String {
+    let (kind, zero) = description.controller.fixed.as_ref().map_or(("f32", "0.0"), |_| ("i32", "0"));
     let each = |field: &Field, element: &str| field.length.map_or(element.to_owned(), |n| format!("[{element}; {n}]"));
     let declare =
-        |field: &Field| [format!("/// {}", field.comment), format!("pub {}: {},", field.name, each(field, "f32"))];
-    let zeros = description.fields.iter().map(|field| format!("{}: {},", field.name, each(field, "0.0")));
+        |field: &Field| [format!("/// {}", field.comment), format!("pub {}: {},", field.name, each(field, kind))];
+    let zeros = description.fields.iter().map(|field| format!("{}: {},", field.name, each(field, zero)));
     let recent = description.fields.iter().filter(|field| !field.learnt);
-    let restart = recent.map(|field| format!("self.{} = {};", field.name, each(field, "0.0")));
-    let sample = sample.map(|statements| description.fill(SAMPLE, &[("body", &lines("        ", statements))]));
+    let restart = recent.map(|field| format!("self.{} = {};", field.name, each(field, zero)));
     description.fill(
         include_str!("source.rs.in"),
         &[
+            ("track", &lines("        ", track)),
             ("summary", &lines("//! ", description.summary())),
             ("dt", &number(description.controller.dt as f32)),
             ("unchecked", if description.passed { "" } else { UNCHECKED }),
@@ -56,7 +75,8 @@ fn source(description: &Description<'_>) -> String {
             ("zeros", &lines("            ", zeros)),
             ("restart", &lines("        ", restart)),
             ("step", &lines("        ", step)),
-            ("sample", &sample.unwrap_or_default()),
+            ("methods", &methods),
+            ("constants", &constants),
             ("private", private.strip_suffix('\n').unwrap_or(&private)),
         ],
     )
@@ -76,6 +96,7 @@ struct Rust;
 impl Language for Rust {
     const HELPERS: &'static str = include_str!("helpers.rs.in");
     const MEMORY: &'static str = "memory.";
+    const WARY: &'static str = "";
 
     fn number(&self, value: f32) -> String {
         number(value)

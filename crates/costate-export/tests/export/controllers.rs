@@ -28,7 +28,18 @@ fn controller([states, references]: [usize; 2], memory: Vec<Cell>, step: Tape) -
     let ports = |count| (0..count).map(port).collect();
     let controls = ports(step.outputs().len() - memory.len());
     let (measurements, references) = (ports(states), ports(references));
-    Controller { dt: 0.02, measurements, references, controls, memory, step, randomised: None }
+    Controller {
+        dt: 0.02,
+        measurements,
+        references,
+        controls,
+        memory,
+        step,
+        randomised: None,
+        standby: None,
+        fixed: None,
+        actuation: Default::default(),
+    }
 }
 
 /// Weights that depend on nothing but the shape, and whose magnitudes sum to less than two in each row.
@@ -78,6 +89,17 @@ pub fn with_memory() -> Controller {
     let density = Tape::trace(inputs, |graph, _| graph.constants(&[1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1.0]));
     let mean = Tape::trace(inputs, |graph, x| step(graph, x, graph.constant(0.0)));
     Controller { randomised: Some(Randomised { components: 1, density, sample }), ..controller([2, 1], memory, mean) }
+}
+
+/// A law of two wide layers, whose activations are driven to their ends. It follows its reference at once.
+pub fn network() -> Controller {
+    let step = Tape::trace(3, |graph, x| {
+        let seen: Vec<_> = x.iter().map(|x| x.finite_or(graph.constant(0.0)) * 6.0).collect();
+        let hidden = Var::dense(&layer((16, 3), Activation::Squash), &seen);
+        let hidden = Var::dense(&layer((16, 16), Activation::Squash), &hidden);
+        vec![Var::dense(&layer((1, 16), Activation::Linear), &hidden)[0] + hidden[3] + seen[0].squash(), x[2]]
+    });
+    Controller { standby: Some(Tape::trace(2, |_, x| vec![x[0] * 2.0])), ..controller([2, 1], Vec::new(), step) }
 }
 
 /// Random operations that do not magnify rounding, with cells that keep, swap, copy and compute their values.

@@ -6,10 +6,10 @@ use costate_controllers::Controller;
 use costate_export::{Format, Options, Saved, export};
 use prost::encoding::decode_varint;
 
-use crate::controllers::{every_operation, with_memory};
+use crate::controllers::{every_operation, network, with_memory};
 
 /// Each value of a field: a message's or a string's bytes, or a number's.
-fn field(mut message: &[u8], wanted: u64) -> Vec<&[u8]> {
+pub fn field(mut message: &[u8], wanted: u64) -> Vec<&[u8]> {
     let mut values = Vec::new();
     while !message.is_empty() {
         let key = decode_varint(&mut message).unwrap();
@@ -25,11 +25,11 @@ fn field(mut message: &[u8], wanted: u64) -> Vec<&[u8]> {
 }
 
 /// The first value at the end of a path of fields.
-fn at<'a>(message: &'a [u8], path: &[u64]) -> &'a [u8] {
+pub fn at<'a>(message: &'a [u8], path: &[u64]) -> &'a [u8] {
     path.iter().fold(message, |message, &number| field(message, number)[0])
 }
 
-fn text(bytes: &[u8]) -> &str {
+pub fn text(bytes: &[u8]) -> &str {
     str::from_utf8(bytes).unwrap()
 }
 
@@ -69,5 +69,6 @@ fn check(controller: Controller, inputs: &[(&str, u8)], outputs: &[(&str, u8)]) 
 #[test]
 fn a_model_has_the_ports_it_needs_and_a_sound_graph() {
     check(every_operation(), &[("state", 2)], &[("control", 35)]);
-    check(with_memory(), &[("state", 2), ("reference", 1), ("memory", 20)], &[("control", 2), ("next_memory", 20)]);
+    check(with_memory(), &[("state", 2), ("reference", 1), ("memory", 24)], &[("control", 2), ("next_memory", 24)]);
+    check(network(), &[("state", 2), ("reference", 1)], &[("control", 2)]);
 }

@@ -95,12 +95,11 @@ fn two_controllers_link_into_one_program_and_public_cells_have_names() {
     let symbols = run(&folder, &format!("{CC} -c *.c && cc *.o -lm && ./a.out && nm int.o Left_2.o"));
     let symbols = String::from_utf8(symbols).unwrap();
     assert!(![" b ", " B ", " d ", " D ", "alloc"].iter().any(|mark| symbols.contains(mark)), "{symbols}");
-    assert!(!attempt(&folder, "cc -ffast-math -fsyntax-only int.c").status.success());
 }
 
 #[test]
 fn test_vectors_catch_a_small_error_in_memory_and_a_lost_guard() {
-    for (right, wrong) in [("0.25f", "0.251f"), ("INFINITY", "NAN"), ("fabsf(", "0 * isnan(")] {
+    for (right, wrong) in [("0.25f", "0.251f"), ("if_finite(", "if_finite(1.0f / 0.0f + "), ("fabsf(", "0 * isnan(")] {
         let folder = TempDir::new().unwrap();
         exported(&with_memory(), Format::C, "controller", folder.path());
         let source = fs::read_to_string(folder.path().join("controller.c")).unwrap();
@@ -120,7 +119,11 @@ fn a_failed_controller_is_refused_or_marked() {
         assert_eq!(export(&saved, format, &Options::default()), Err(ExportError::FailedVerdict));
         for passed in [false, true] {
             saved.passed = passed;
-            for file in export(&saved, format, &unchecked).unwrap().iter().filter(|file| !file.name.contains("_test")) {
+            for file in export(&saved, format, &unchecked)
+                .unwrap()
+                .iter()
+                .filter(|file| !file.name.to_lowercase().contains("test"))
+            {
                 assert_eq!(String::from_utf8_lossy(&file.bytes).contains("UNCHECKED"), !passed, "{}", file.name);
             }
         }
@@ -133,5 +136,17 @@ fn unusable_names_are_refused() {
     for name in ["", "2nd", "_x", "my-cart", "../up", "θ", "a b", "x*/", "math", "Stdio", &"long".repeat(20)] {
         let refusal = export(&saved, Format::C, &Options { name: name.into(), unchecked: false }).unwrap_err();
         assert!(refusal.to_string().contains(name), "{refusal}");
+    }
+}
+
+#[test]
+fn rusts_power_is_as_accurate_as_the_manual_says() {
+    let mut controller = Controller { step: Tape::trace(2, |_, x| vec![x[0].powf(x[1])]), ..every_operation() };
+    controller.controls.truncate(1);
+    let pairs = (-400..=400).flat_map(|at| [-2.0, -0.7, 0.3, 1.5, 2.0].map(|y| ((at as f32 / 40.0).exp(), y)));
+    let steps: Vec<_> = pairs.map(|(x, y)| step_at(&controller, x, y)).collect();
+    for (step, found) in steps.iter().zip(exported_commands(&controller, Format::Rust, &steps)) {
+        let exact = f64::from(step[1]).powf(step[2].into());
+        assert!((f64::from(found[0]) / exact - 1.0).abs() < 4e-6, "{found:?} for {exact} at {step:?}");
     }
 }

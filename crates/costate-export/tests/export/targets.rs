@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
 
-use costate_autodiff::{Lanes, Machine, Pack, random};
+use costate_autodiff::random;
 use costate_controllers::Controller;
 use costate_export::{Format, Options, Saved, export, write_all};
 use tempfile::TempDir;
@@ -31,7 +31,7 @@ pub fn run(folder: impl AsRef<Path>, script: &str) -> Vec<u8> {
     stdout
 }
 
-/// A run with a restart, a NaN and, if the controller has a sampler, samples. ONNX has only steps.
+/// A run with a restart, bad readings and references and, if the controller has a sampler, samples. ONNX has only steps.
 pub fn random_steps(controller: &Controller, format: Format) -> Vec<Step> {
     let rng = &mut random::stream(1, 0);
     let width = controller.measurements.len() + controller.references.len() + controller.controls.len() + 1;
@@ -44,6 +44,9 @@ pub fn random_steps(controller: &Controller, format: Format) -> Vec<Step> {
             _ => 0.0,
         };
         row[1] = if step == 10 { f32::NAN } else { row[1] };
+        if !controller.references.is_empty() && [14, 15, 30].contains(&step) {
+            row[1 + controller.measurements.len()] = f32::NAN;
+        }
         row
     };
     (0..40).map(step).collect()
@@ -51,6 +54,11 @@ pub fn random_steps(controller: &Controller, format: Format) -> Vec<Step> {
 
 /// The commands of an export for each step. The export must also pass its own test vectors.
 pub fn exported_commands(controller: &Controller, format: Format, steps: &[Step]) -> Vec<Vec<f32>> {
+    built_commands(controller, format, steps, CC)
+}
+
+/// Like [`exported_commands`], with the controller's C compiled by the command `cc`.
+pub fn built_commands(controller: &Controller, format: Format, steps: &[Step], cc: &str) -> Vec<Vec<f32>> {
     let folder = TempDir::new().unwrap();
     exported(controller, format, "controller", folder.path());
     let write = |name: &str, bytes: &[u8]| fs::write(folder.path().join(name), bytes).unwrap();
@@ -59,8 +67,8 @@ pub fn exported_commands(controller: &Controller, format: Format, steps: &[Step]
     let (vectors, driver) = match format {
         Format::C => {
             write("driver.c", include_bytes!("drivers/driver.c"));
-            run(&folder, &format!("{CC} -c controller.c"));
-            let vectors = format!("{CC} -DCONTROLLER_TEST_MAIN controller.o controller_test.c -lm && ./a.out");
+            run(&folder, &format!("{cc} -c controller.c"));
+            let vectors = format!("{cc} -DCONTROLLER_TEST_MAIN controller.o controller_test.c -lm && ./a.out");
             (vectors, format!("{CC} {} controller.o driver.c -lm && ./a.out", if_randomised("-DRANDOMISED")))
         }
         Format::Rust => {
@@ -73,6 +81,7 @@ pub fn exported_commands(controller: &Controller, format: Format, steps: &[Step]
             write("driver.py", include_bytes!("drivers/driver.py"));
             ("python3 controller_test.py".to_owned(), "python3 driver.py".to_owned())
         }
+        Format::Arduino | Format::Fmu => unreachable!("they hold the C"),
     };
     let bytes = run(&folder, &format!("{driver} < steps"));
     run(&folder, &vectors);
@@ -83,23 +92,18 @@ pub fn exported_commands(controller: &Controller, format: Format, steps: &[Step]
 
 /// The library's commands for each step.
 pub fn library_commands(controller: &Controller, steps: &[Step]) -> Vec<Vec<f64>> {
-    let (states, controls) = (controller.measurements.len(), controller.controls.len());
     let mut running = controller.start();
     let step = |step: &Step| {
-        let given: Vec<Lanes<f32>> = step[1..].iter().map(|&value| Lanes::splat(value.into())).collect();
-        let (signals, chance) = given.split_at(states + controller.references.len());
+        let given: Vec<f64> = step[1..].iter().map(|&value| value.into()).collect();
+        let (state, rest) = given.split_at(controller.measurements.len());
+        let (reference, chance) = rest.split_at(controller.references.len());
         if step[0] == 1.0 {
             running.restart();
         }
-        let commands = if step[0] == 2.0 {
-            let mut sampler = Machine::new(&controller.randomised.as_ref().unwrap().sample);
-            let mut results = sampler.run(&[signals, &running.memory, chance]).to_vec();
-            running.memory = results.split_off(controls);
-            results
-        } else {
-            running.step_lanes(&signals[..states], &signals[states..]).to_vec()
-        };
-        commands.iter().map(|command| command.lane(0)).collect()
+        match chance.split_last() {
+            Some((&uniform, normal)) if step[0] == 2.0 => running.sample(state, reference, normal, uniform),
+            _ => running.step(state, reference),
+        }
     };
     steps.iter().map(step).collect()
 }

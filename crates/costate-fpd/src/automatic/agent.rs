@@ -1,12 +1,11 @@
 //! The two networks, each a correction to the linearised closed form.
 
 use costate_autodiff::random::Stream;
-use costate_autodiff::{Machine, Number, Tape, Var};
+use costate_autodiff::{Number, Tape, Var};
 use costate_plants::symbolic::dot;
+use costate_strategies::trainer::{ActorCritic, Settings, Trainable};
 
-use super::Batch;
-use super::learner::Learner;
-use super::plan::Plan;
+use super::head::HeadedNetwork;
 use super::pose::nominal;
 use super::setup::Setup;
 use crate::mixture::{component_length, starting_offset};
@@ -17,19 +16,23 @@ const LEEWAY: f64 = 6.0;
 /// Starts at which the critic's units are measured.
 const PROBES: usize = 64;
 
-pub(super) struct Agent {
+pub(super) struct MixtureAgent {
     /// Gives a flat mixture, with means that may lie beyond the limits.
-    pub law: Learner,
-    pub critic: Learner,
+    pub law: HeadedNetwork,
+    pub critic: HeadedNetwork,
     /// The typical size of each entry of the costate.
     pub units: Vec<f64>,
-    /// From a point to how much a sample there counts.
-    pub emphasis: Machine<Batch>,
 }
 
-impl Agent {
+impl ActorCritic for MixtureAgent {
+    fn networks(&mut self) -> [&mut Trainable; 2] {
+        [&mut self.law.trainable, &mut self.critic.trainable]
+    }
+}
+
+impl MixtureAgent {
     /// `base` maps a point to the mean that the law starts from.
-    pub fn new(setup: &Setup<'_>, base: &Tape, plan: &Plan, rng: &mut Stream) -> Self {
+    pub fn new(setup: &Setup<'_>, base: &Tape, settings: &Settings, rng: &mut Stream) -> Self {
         let (states, size, units) = (setup.task.states, setup.task.point(), costate_units(setup, base, rng));
         let critic = Tape::trace(states + size, |graph, inputs| {
             let (outputs, point) = inputs.split_at(states);
@@ -41,10 +44,9 @@ impl Agent {
         // The law is not told the uncertain parameters, which come last.
         let [seen, all] = [states + setup.design.problem().references.len(), size].map(|count| features(setup, count));
         Self {
-            law: Learner::new([seen, law(setup, base, plan.components)], states, (plan.law, plan.window), rng),
-            critic: Learner::new([all, critic], states, (plan.critic, plan.window), rng),
+            law: HeadedNetwork::new([seen, law(setup, base)], settings.actor, settings.betas, rng),
+            critic: HeadedNetwork::new([all, critic], settings.critic, settings.betas, rng),
             units,
-            emphasis: Machine::new(&setup.trace(|point| vec![setup.remoteness(point).powi(-2)])),
         }
     }
 }
@@ -68,8 +70,8 @@ fn features(setup: &Setup<'_>, count: usize) -> Tape {
 }
 
 /// From the network's outputs, laid out like a flat mixture, and the point to the flat mixture.
-fn law(setup: &Setup<'_>, base: &Tape, components: usize) -> Tape {
-    let (Setup { task, anchor, .. }, shifts) = (setup, starting_shifts(setup, components));
+fn law(setup: &Setup<'_>, base: &Tape) -> Tape {
+    let (&Setup { task, ref anchor, components, .. }, shifts) = (setup, starting_shifts(setup));
     let outputs = components * component_length(task.controls);
     Tape::trace(outputs + task.point(), |graph, inputs| {
         let (raw, point) = (Mixture::from_flat(task.controls, &inputs[..outputs]), &inputs[outputs..]);
@@ -104,7 +106,7 @@ fn bounded(value: Var<'_>) -> Var<'_> {
 
 /// Where each component starts, from the rest command. They lie across the ideal, one standard deviation either way,
 /// but the one nearest the rest command starts on it.
-fn starting_shifts(Setup { design, task, .. }: &Setup<'_>, count: usize) -> Vec<Vec<f64>> {
+fn starting_shifts(&Setup { design, task, components: count, .. }: &Setup<'_>) -> Vec<Vec<f64>> {
     let (rest, holding) = nominal(design);
     let ideal = task.densities(&rest, &holding).ideal_control;
     let shift = |index| {
@@ -126,12 +128,12 @@ fn costate_units(setup: &Setup<'_>, base: &Tape, rng: &mut Stream) -> Vec<f64> {
         (Rule::antithetic(task.states + task.controls, 1, 0), setup.trace(|x| setup.linear_costate(x)));
     let outlooks = Lookahead::new(task, 1, &rule).at(&setup.plain_law(base), &critic, &points);
     // Times a state's size, costates are comparable between the states.
-    let worth = |state: usize| {
+    let value_scale = |state: usize| {
         let entries = outlooks.iter().map(|outlook| outlook.costate[state]).filter(|entry| entry.is_finite());
         let linear = anchor.curvature[(state, state)] * anchor.sizes[state] / 3.0;
         (entries.map(|entry| entry * entry).sum::<f64>() / PROBES as f64).sqrt().max(linear) * anchor.sizes[state]
     };
-    let worths: Vec<f64> = (0..task.states).map(worth).collect();
-    let least = 0.05 * worths.iter().fold(1.0, |top, &worth| f64::max(top, worth));
-    worths.iter().zip(&anchor.sizes).map(|(worth, size)| worth.max(least) / size).collect()
+    let scales: Vec<f64> = (0..task.states).map(value_scale).collect();
+    let least = 0.05 * scales.iter().fold(1.0, |top, &value_scale| f64::max(top, value_scale));
+    scales.iter().zip(&anchor.sizes).map(|(value_scale, size)| value_scale.max(least) / size).collect()
 }

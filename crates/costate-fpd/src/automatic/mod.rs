@@ -5,39 +5,33 @@
 
 mod agent;
 mod anchor;
-mod learner;
-mod plan;
+mod evaluation;
+mod head;
+mod margins;
 mod pose;
 mod program;
 mod refuse;
 mod runs;
+mod settings;
 mod setup;
-mod trial;
-mod window;
+mod update;
 
-use agent::Agent;
-use costate_autodiff::{Lanes, Tape, random};
-use costate_controllers::Controller;
+use agent::MixtureAgent;
+use costate_autodiff::{Tape, random};
 use costate_controllers::design::Design;
 use costate_strategies::automatic::{self, Options, Progress, Trained};
-use plan::Plan;
-use runs::{Dice, Runs};
+use costate_strategies::trainer::{Phase, Settings, Trainer};
+use evaluation::Evaluation;
+pub use program::linearised;
+use runs::Draws;
 use setup::Setup;
-use trial::Trial;
-use window::Window;
+use update::ExpectedUpdate;
 
 use crate::error::require;
 use crate::{Error, Task};
 
-/// One variable of sixteen runs.
-type Batch = Lanes<f32>;
-
 /// Points on the learning curve of one attempt.
 const CURVE_POINTS: usize = 50;
-/// For this share of the updates a mixture's weights stand still, while its components find their modes.
-const SETTLING: f64 = 0.1;
-/// Training starts a little beyond the start ranges, so that their edges are learnt as well as their middles.
-const WIDENING: f64 = 1.2;
 /// Losing this share of the trial runs calls for another attempt.
 const RETRY_ABOVE: f64 = 0.05;
 /// Each unit of effort buys one more attempt after the first two, up to this many in all.
@@ -46,12 +40,27 @@ const MOST_ATTEMPTS: u64 = 8;
 const BRIEF: f64 = 0.2;
 /// Losing this share in the end is divergence. Less is left to the verdict.
 const DIVERGED_ABOVE: f64 = 0.5;
+/// Trainings on tighter ideals, for a controller that lacks its margins.
+const MOST_TIGHTENINGS: usize = 3;
 
 /// Trains a randomised controller, calling `observe` now and then with the mean divergence of a step in recent runs.
 ///
 /// The controller's density describes a *demand*, which is clipped to the control limits. Its means lie within them.
 pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progress)) -> Result<Trained, Error> {
-    train_task(design, &Task::new(design)?, options, observe)
+    let task = Task::new(design)?;
+    let (setup, law, optimal) = search(design, &task, options, observe)?;
+    if !margins::is_fragile(design, &optimal.controller) {
+        return Ok(optimal);
+    }
+    let softened = margins::softened(&setup, &law).map(|controller| Trained { controller, ..optimal.clone() });
+    let tightened = || {
+        let train = |tighter: Design| train_task(&tighter, &Task::new(&tighter).ok()?, options, observe).ok();
+        let mut trained = margins::tightened(design).step_by(2).take(MOST_TIGHTENINGS).filter_map(train);
+        trained.find(|it| !margins::is_fragile(design, &it.controller))
+    };
+    let Some(mut robust) = softened.or_else(tightened) else { return Ok(optimal) };
+    robust.notes.push(automatic::ON_MARGINS.to_owned());
+    Ok(robust)
 }
 
 /// [`train`] with other densities than the problem's: a learned model, correlated noise, or a mixture for the noise.
@@ -62,34 +71,50 @@ pub fn train_task(
     options: &Options,
     observe: &mut dyn FnMut(Progress),
 ) -> Result<Trained, Error> {
+    Ok(search(design, task, options, observe)?.2)
+}
+
+/// The best law of several attempts, with what it was trained on and its controller.
+fn search<'a>(
+    design: &'a Design,
+    task: &'a Task,
+    options: &Options,
+    observe: &mut dyn FnMut(Progress),
+) -> Result<(Setup<'a>, Tape, Trained), Error> {
+    let finished = |setup: Setup<'a>, law: Tape, curve, notes| {
+        let controller = program::controller(&setup, &law);
+        Ok((setup, law, Trained { controller, curve, notes }))
+    };
     let (&Options { seed, effort }, problem) = (options, design.problem());
     require(effort > 0.0 && effort.is_finite(), "the effort", effort, "positive")?;
-    let (components, mut setup) = (refuse::ideal(problem)?.components, Setup::new(design, task)?);
+    let mut setup = Setup::new(design, task)?;
+    let components = setup.components;
     let (linear, mut curve, mut notes) = (setup.linear_mean(), Vec::new(), Vec::new());
     if setup.anchor.exact && components == 1 {
         notes.push("The plant is linear with constant noise, so the closed form is the optimum.".to_owned());
-        return Ok(Trained { controller: program::controller(&setup, &setup.plain_law(&linear)), curve, notes });
+        let law = setup.plain_law(&linear);
+        return finished(setup, law, curve, notes);
     }
 
-    let closed_form = Trial::new(&setup, setup.plain_law(&linear), seed);
+    let closed_form = Evaluation::new(&setup, setup.plain_law(&linear), seed);
     let start = gentler(&mut setup, &closed_form, seed).unwrap_or(linear);
-    let plan = Plan::new(task, &setup.anchor, (components, problem.horizon), effort);
+    let settings = settings::settings(&setup, effort);
     let mut attempt = |base: &Tape, number: u64| {
         let mut record = |Progress { done, cost }| {
             curve.push(Progress { done: done + number as f64, cost });
             observe(curve[curve.len() - 1]);
         };
-        Trial::new(&setup, learn(&setup, base, &plan, (seed, number), &mut record), seed)
+        Evaluation::new(&setup, learn(&setup, base, &settings, (seed, number), &mut record), seed)
     };
     let mut best = attempt(&start, 0);
-    if setup.swings() || best.lost > RETRY_ABOVE {
+    if design.swings_up() || best.lost > RETRY_ABOVE {
         // A critic of the costate alone stays in the basin that it starts in. The trainer for costs can leave it.
-        let brief = Options { seed, effort: if setup.swings() { effort } else { BRIEF * effort } };
+        let brief = Options { seed, effort: if design.swings_up() { effort } else { BRIEF * effort } };
         let step = automatic::train(design, &brief, &mut |_| {}).controller.step;
         let base = setup.trace(|point| step.replay(point[0], &point[..step.inputs()]));
         best = best.or_better(attempt(&base, 1));
         if components == 1 {
-            best = best.or_better(Trial::new(&setup, setup.plain_law(&base), seed));
+            best = best.or_better(Evaluation::new(&setup, setup.plain_law(&base), seed));
         }
         notes.push("A second attempt started from the deterministic controller for the same ideal.".to_owned());
     }
@@ -104,18 +129,18 @@ pub fn train_task(
     if best.lost > DIVERGED_ABOVE {
         return Err(Error::RanAway { state: problem.states[best.culprit].name.clone(), percent: 100.0 * best.lost });
     }
-    Ok(Trained { controller: program::controller(&setup, &best.law), curve, notes })
+    finished(setup, best.law, curve, notes)
 }
 
 /// A better start than a closed form that loses its runs by asking too much, as it may where a control's effect grows
 /// faster than the control: the same law, held to a few of the ideal's standard deviations. It sets the reach too.
-fn gentler(setup: &mut Setup<'_>, closed_form: &Trial, seed: u64) -> Option<Tape> {
+fn gentler(setup: &mut Setup<'_>, closed_form: &Evaluation, seed: u64) -> Option<Tape> {
     let (rest, holding) = pose::nominal(setup.design);
     let spreads = setup.task.densities(&rest, &holding).ideal_control.covariance_matrix().map_diagonal(f64::sqrt);
     let reaches = [4.0, 2.0, 1.0, 0.5].into_iter().map(|deviations| &spreads * deviations);
     let (mean, reach) = reaches.filter(|_| closed_form.lost > DIVERGED_ABOVE).find_map(|reach| {
         let mean = setup.softened_mean(reach.as_slice());
-        (Trial::new(setup, setup.plain_law(&mean), seed).lost <= RETRY_ABOVE).then_some((mean, reach))
+        (Evaluation::new(setup, setup.plain_law(&mean), seed).lost <= RETRY_ABOVE).then_some((mean, reach))
     })?;
     setup.anchor.reach.iter_mut().zip(&reach).for_each(|(usual, &reach)| *usual = usual.min(reach));
     Some(mean)
@@ -125,30 +150,20 @@ fn gentler(setup: &mut Setup<'_>, closed_form: &Trial, seed: u64) -> Option<Tape
 fn learn(
     setup: &Setup<'_>,
     base: &Tape,
-    plan: &Plan,
+    settings: &Settings,
     (seed, number): (u64, u64),
     record: &mut dyn FnMut(Progress),
 ) -> Tape {
-    let mut dice = Dice::new(random::stream(seed, 1 + number));
-    let (mut agent, mut window) = (Agent::new(setup, base, plan, &mut dice.rng), Window::new(setup.task, plan));
-    let mut runs = Runs::new(setup, plan.lifetime, WIDENING, &mut dice);
-    let (interval, mut recent) = (plan.updates.div_ceil(CURVE_POINTS), 0.0);
-    for update in 0..plan.updates {
-        let done = (update + 1) as f64 / plan.updates as f64;
-        recent += window.roll(&mut agent, &mut runs, &mut dice) / interval as f64;
-        window.teach(&mut agent, &mut dice, done > SETTLING);
-        agent.critic.descend(plan.rate(update));
-        agent.law.descend(plan.rate(update));
-        if (update + 1) % interval == 0 {
-            record(Progress { done, cost: std::mem::take(&mut recent) });
+    let mut draws = Draws::new(random::stream(seed, 1 + number));
+    let agent = MixtureAgent::new(setup, base, settings, &mut draws.rng);
+    let block = Box::new(ExpectedUpdate::new(setup, &agent, settings, draws));
+    let mut trainer = Trainer::with_blocks(agent, vec![block], settings.clone(), 1.0);
+    let (interval, mut count, mut recent) = (settings.updates.div_ceil(CURVE_POINTS), 0, 0.0);
+    trainer.train(Phase::first(settings.updates), None, |divergence| {
+        (count, recent) = (count + 1, recent + divergence / interval as f64);
+        if count % interval == 0 {
+            record(Progress { done: count as f64 / settings.updates as f64, cost: std::mem::take(&mut recent) });
         }
-    }
-    agent.law.tape()
-}
-
-/// The closed form for the plant linearised at rest, clipped to the limits: where [`train`] starts.
-pub fn linearised(design: &Design) -> Result<Controller, Error> {
-    let task = Task::new(design)?;
-    let setup = Setup::new(design, &task)?;
-    Ok(program::controller(&setup, &setup.plain_law(&setup.linear_mean())))
+    });
+    trainer.agent().law.tape()
 }

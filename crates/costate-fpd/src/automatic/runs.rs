@@ -2,26 +2,24 @@
 
 use costate_autodiff::random::{self, Stream};
 use costate_autodiff::{LANES, Lanes, Machine, Number, Pack};
-use costate_plants::Interval;
+use costate_strategies::automatic::Starts;
+use costate_strategies::trainer::Batch;
 use rand::RngExt;
 
-use super::Batch;
 use super::setup::Setup;
 
 /// A run is lost when a state is this many sizes from rest.
 const LOST: f32 = 4.0;
-/// The share of restarts near a corner of the start ranges. Uniform draws seldom reach those, the hardest starts.
-const CORNERED: f64 = 0.25;
 /// Batches of normal numbers that are drawn once, and then read from random places.
 const POOL: usize = 2048;
 
 /// Cheap batches of random numbers.
-pub(super) struct Dice {
+pub(super) struct Draws {
     pool: Vec<Batch>,
     pub rng: Stream,
 }
 
-impl Dice {
+impl Draws {
     pub fn new(mut rng: Stream) -> Self {
         // With every batch's opposite, the pool's mean is exactly zero.
         let half: Vec<Batch> = (0..POOL / 2).map(|_| Lanes::from_fn(|_| random::normal(&mut rng))).collect();
@@ -37,9 +35,23 @@ impl Dice {
     }
 }
 
-pub(super) struct Runs {
+/// Where runs begin, and how long they last.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Spread {
+    /// The mean number of steps in a run.
+    pub lifetime: f64,
+    /// The factor on the states' start ranges.
+    pub widening: f64,
+    /// The share of starts at or toward their corners.
+    pub edges: f64,
+}
+
+pub(super) struct NoisyRuns {
     pub point: Vec<Batch>,
-    ranges: Vec<Interval>,
+    starts: Starts,
+    /// The middle of each state's start range.
+    middles: Vec<f64>,
+    spread: Spread,
     /// From a point to each state's distance from rest, in sizes, and then the states with their angles wrapped.
     survey: Machine<Batch>,
     /// The chance that a lane's run ends at a step.
@@ -48,14 +60,9 @@ pub(super) struct Runs {
     pub lost: [Option<usize>; LANES],
 }
 
-impl Runs {
-    /// Runs that last `lifetime` steps on average, from start ranges `widening` times as wide as the problem's.
-    pub fn new(setup: &Setup<'_>, lifetime: f64, widening: f64, dice: &mut Dice) -> Self {
-        let (Setup { task, anchor, .. }, mut ranges) = (setup, setup.design.problem().start_ranges());
-        for range in &mut ranges[..task.states] {
-            *range =
-                Interval::new(range.middle() - widening * range.radius(), range.middle() + widening * range.radius());
-        }
+impl NoisyRuns {
+    pub fn new(setup: &Setup<'_>, spread: Spread, draws: &mut Draws) -> Self {
+        let Setup { design, task, anchor, .. } = setup;
         let survey = setup.trace(|point| {
             let wrapped =
                 point.iter().zip(&task.angles).map(|(&state, &angle)| if angle { state.wrap() } else { state });
@@ -68,30 +75,43 @@ impl Runs {
                 .collect()
         });
         // A quarter of the runs live five times as long, and so show where the closed loop ends up.
-        let mortality = std::array::from_fn(|lane| (if lane < LANES / 4 { 0.2 } else { 1.0 } / lifetime) as f32);
-        let point = ranges.iter().map(|range| Lanes::from_fn(|_| range.draw(&mut dice.rng))).collect();
-        Self { point, ranges, survey: Machine::new(&survey), mortality, lost: [None; LANES] }
+        let mortality = std::array::from_fn(|lane| (if lane < LANES / 4 { 0.2 } else { 1.0 } / spread.lifetime) as f32);
+        let mut runs = Self {
+            point: vec![Batch::default(); task.point()],
+            starts: Starts::new(design),
+            middles: design.problem().states.iter().map(|state| state.start.middle()).collect(),
+            spread,
+            survey: Machine::new(&survey),
+            mortality,
+            lost: [None; LANES],
+        };
+        (0..LANES).for_each(|lane| runs.restart(lane, &mut draws.rng));
+        runs
+    }
+
+    fn restart(&mut self, lane: usize, rng: &mut Stream) {
+        let mut start = self.starts.values(self.spread.edges, rng);
+        start
+            .iter_mut()
+            .zip(&self.middles)
+            .for_each(|(state, middle)| *state = middle + self.spread.widening * (*state - middle));
+        self.point.iter_mut().zip(start).for_each(|(entry, value)| entry.set_lane(lane, value));
     }
 
     /// Moves on to `next`, restarts the runs that are lost or old, and returns one for each lane that goes on.
-    pub fn advance(&mut self, next: &[Batch], dice: &mut Dice) -> Batch {
+    pub fn advance(&mut self, next: &[Batch], draws: &mut Draws) -> Batch {
         self.point[..next.len()].copy_from_slice(next);
         let (distances, wrapped) = self.survey.run(&[&self.point]).split_at(next.len());
         self.point[..next.len()].copy_from_slice(wrapped);
-        let (fate, mut going) = (dice.uniform(), Lanes::splat(1.0));
+        let (fate, mut going) = (draws.uniform(), Lanes::splat(1.0));
         for lane in 0..LANES {
             let astray = distances.iter().position(|distance| !(..LOST).contains(&distance.0[lane]));
             if astray.is_some() || fate.0[lane] < self.mortality[lane] {
                 self.lost[lane] = self.lost[lane].or(astray);
                 going.set_lane(lane, 0.0);
-                let cornered = dice.rng.random::<f64>() < CORNERED;
-                for (entry, range) in self.point.iter_mut().zip(&self.ranges) {
-                    let drawn = range.draw(&mut dice.rng);
-                    let end = if drawn < range.middle() { range.low } else { range.high };
-                    entry.set_lane(lane, if cornered { end + 0.2 * (drawn - end) } else { drawn });
-                }
             }
         }
+        (0..LANES).filter(|&lane| going.0[lane] == 0.0).for_each(|lane| self.restart(lane, &mut draws.rng));
         going
     }
 }

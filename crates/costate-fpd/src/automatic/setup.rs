@@ -5,20 +5,20 @@ use costate_controllers::design::Design;
 use costate_plants::symbolic::dot;
 
 use super::anchor::Anchor;
-use super::pose::{self, from_rest};
-use super::refuse::check_spreads;
+use super::pose::{from_rest, ideal};
+use super::refuse;
 use crate::linear::affine;
 use crate::{Error, Mixture, Normal, Task};
 
 /// A point counts as far from rest once the mean square of its errors, in sizes, is well above this.
 const FAR_SQUARE: f64 = 0.1;
-/// With a little to spare, so that a range of exactly ±90° is within it.
-const QUARTER_TURN: f64 = 1.6;
 
 pub(super) struct Setup<'a> {
     pub design: &'a Design,
     pub task: &'a Task,
     pub anchor: Anchor,
+    /// Those of the controller's mixture.
+    pub components: usize,
 }
 
 impl<'a> Setup<'a> {
@@ -28,8 +28,9 @@ impl<'a> Setup<'a> {
         if [task.states, task.controls, task.point()] != sizes {
             return Err(Error::WrongSize("the task".to_owned()));
         }
-        check_spreads(design, task)?;
-        Ok(Self { design, task, anchor: Anchor::new(design, task)? })
+        let components = ideal(problem)?.components;
+        refuse::check_spreads(design, task)?;
+        Ok(Self { design, task, anchor: Anchor::new(design, task)?, components })
     }
 
     /// Records a function of a point.
@@ -86,12 +87,5 @@ impl<'a> Setup<'a> {
         let errors: Vec<N> = errors.map(|((error, &size), &angle)| chord(error, angle) / size).collect();
         let square = dot(&errors, &errors) / errors.len() as f64 + 2.0 * self.anchor.scatter;
         (square / (square + FAR_SQUARE)).sqrt()
-    }
-
-    /// Whether an angle may start more than a quarter turn from rest, where the linearisation points the wrong way.
-    pub fn swings(&self) -> bool {
-        let states = self.design.problem().states.iter().zip(pose::nominal(self.design).0);
-        let mut angles = states.filter(|(state, _)| state.angle);
-        angles.any(|(state, rest)| (state.start.middle() - rest).wrap().abs() + state.start.radius() > QUARTER_TURN)
     }
 }

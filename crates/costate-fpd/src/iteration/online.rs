@@ -21,7 +21,7 @@ pub struct Online {
     agent: AdaptiveCritic,
     model: LearnedModel,
     /// The covariance of the weights in a row of the model's last layer, beside that of the noise.
-    doubt: DMatrix<f64>,
+    weight_covariance: DMatrix<f64>,
     covariance: DMatrix<f64>,
     steps: usize,
     memory: usize,
@@ -41,7 +41,7 @@ impl Online {
         Ok(Self {
             agent,
             model,
-            doubt: DMatrix::identity(features, features) * IGNORANCE,
+            weight_covariance: DMatrix::identity(features, features) * IGNORANCE,
             covariance,
             steps: 0,
             memory,
@@ -80,20 +80,22 @@ impl Online {
         vectorised!(simd => architecture.forward(simd, weights, &mut units));
         let features = DVector::from_column_slice(&units[last.from.clone()]).push(1.0);
 
-        let pull = &self.doubt * &features;
-        let surprise = 1.0 + features.dot(&pull);
+        let pull = &self.weight_covariance * &features;
+        let innovation_variance = 1.0 + features.dot(&pull);
         let rows = weights[last.weights.clone()].chunks_exact_mut(features.len());
         for ((row, miss), spread) in rows.zip(&miss).zip(&changes.spreads) {
-            row.iter_mut().zip(&pull).for_each(|(weight, pull)| *weight += pull * miss / (spread * surprise));
+            row.iter_mut()
+                .zip(&pull)
+                .for_each(|(weight, pull)| *weight += pull * miss / (spread * innovation_variance));
         }
-        self.doubt -= &pull * pull.transpose() / surprise;
-        // Without this bound, doubt would grow for ever in a direction that nothing excites.
-        if self.doubt.trace() < IGNORANCE {
-            self.doubt /= 1.0 - 1.0 / self.memory as f64;
+        self.weight_covariance -= &pull * pull.transpose() / innovation_variance;
+        // Without this bound, the covariance would grow for ever in a direction that nothing excites.
+        if self.weight_covariance.trace() < IGNORANCE {
+            self.weight_covariance /= 1.0 - 1.0 / self.memory as f64;
         }
         self.steps += 1;
         let share = 1.0 / (self.steps + 1).min(self.memory) as f64;
-        self.covariance.ger(share / surprise, &miss, &miss, 1.0 - share);
+        self.covariance.ger(share / innovation_variance, &miss, &miss, 1.0 - share);
     }
 
     /// The critic and the controller as they now stand.

@@ -5,12 +5,10 @@ mod residuals;
 use costate_autodiff::Number;
 use costate_plants::learned::{LearnedModel, Training, Transitions, VaryingNoise};
 use nalgebra::{DMatrix, DVector};
-use residuals::fit_mixture;
+use residuals::{RESIDUALS, fit_mixture};
 
 use crate::error::require;
 use crate::{Error, Mixture, Normal};
-
-const RESIDUALS: &str = "the covariance of the model's residuals";
 
 /// What is assumed of the noise that a model leaves.
 #[derive(Clone, Debug, PartialEq)]

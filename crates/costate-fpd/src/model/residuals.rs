@@ -4,9 +4,9 @@ use costate_autodiff::random;
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 
-use super::RESIDUALS;
 use crate::{Error, Mixture, Normal};
 
+pub(super) const RESIDUALS: &str = "the covariance of the model's residuals";
 /// Expectation-maximisation is local, so it starts this often and keeps the likeliest result.
 const MIXTURE_STARTS: usize = 4;
 const MIXTURE_ROUNDS: usize = 200;

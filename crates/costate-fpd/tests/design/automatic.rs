@@ -44,7 +44,12 @@ fn sample(controller: &Controller, inputs: &[f64]) -> f64 {
 #[test]
 fn nonlinear_plants_get_the_best_normal_controller() {
     for (problem, answer) in ["nonlinear_plain", "nonlinear_noise"].map(case) {
-        let (controller, best) = (trained(&nonlinear(problem, 1), 0.4).unwrap(), &answer["best_gaussian"]);
+        let exact = costate_plants::Problem {
+            margins: costate_plants::Margins::NONE,
+            ..nonlinear(problem, 1).problem().clone()
+        };
+        let exact = Design::new(&exact).unwrap();
+        let (controller, best) = (trained(&exact, 0.4).unwrap(), &answer["best_gaussian"]);
         let found: Vec<_> =
             numbers(&problem["states"]).iter().map(|&x| controller_components(&controller, &[x])[0]).collect();
         for (index, key) in [(1, "mean"), (2, "std")] {
@@ -85,8 +90,9 @@ fn commands_follow_the_reference_keep_to_the_limits_and_survive_broken_sensors()
         let holding = 0.2 * goal.tanh();
         assert!((step(goal, goal) - holding).abs() < 0.04, "{goal}: {}", step(goal, goal));
         for broken in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
-            assert!((step(broken, goal) - holding).abs() < 1e-3);
-            assert_eq!(sample(&controller, &[broken, goal, 2.0, 0.5]), step(broken, goal));
+            assert!((step(broken, goal) - step(goal, goal)).abs() < 1e-3);
+            let drawn = |level: f64| sample(&controller, &[level, goal, 2.0, 0.5]);
+            assert!((drawn(broken) - drawn(goal)).abs() < 1e-3);
         }
     }
     assert_eq!(step(0.3, f64::NAN), step(0.3, 0.0));
@@ -161,4 +167,15 @@ fn a_control_whose_effect_is_cubic_is_not_lost_to_the_closed_form_s_large_comman
     // Value iteration on a grid gives 1.23417.
     let found = grid_rate(&problem, |x| controller_components(&controller, &[x]));
     assert!((found - 1.23417).abs() < 0.003, "{found}");
+}
+
+#[test]
+fn an_optimum_without_margins_gives_up_a_little_gain() {
+    // At rest x′ = 1.8 x + u. With 15 % more gain and the mean of two commands, a gain above 2 / 1.15 is unstable.
+    let (problem, answer) = case("nonlinear_plain");
+    let controller = trained(&nonlinear(problem, 1), 0.4).unwrap();
+    let mean = |x: f64| controller_components(&controller, &[x])[0][1];
+    let gain = (mean(-0.01) - mean(0.01)) / 0.02;
+    assert!((1.65..2.0 / 1.15).contains(&gain), "{gain}");
+    assert!(grid_rate(problem, |x| controller_components(&controller, &[x])) < rate(&answer["best_gaussian"]) + 0.015);
 }

@@ -1,50 +1,44 @@
 //! One model of one size, and how it is refined.
 
-use std::ops::Range;
-
+use costate_autodiff::random;
 use costate_autodiff::random::Stream;
 use costate_plants::learned::{LearnedModel, Scaling};
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 
-use super::decay::Decay;
+use super::Structure;
+use super::disturbance::Disturbance;
 use super::weights::Weights;
-use crate::Record;
-use crate::shooting::{Belief, Estimate, Stage, System};
-use crate::statistics::Moments;
-use crate::summary::{NEGLIGIBLE, Summary};
+use crate::Rectifier;
+use crate::shooting::{Belief, Estimate, System};
+use crate::summary::Summary;
 
-/// Steps between two choices of the ridge.
-const ROUND: usize = 8;
+/// Errors that are at most this many times their white part leave nothing to explain.
+pub(super) const WHITE: f64 = 1.05;
 
 /// A model with what has been learnt about it. Its first states are the outputs.
 #[derive(Clone, Debug)]
 pub(super) struct Candidate {
     pub plant: LearnedModel,
+    pub form: Form,
     pub estimate: Estimate,
     /// Its misfit on the rows that it was last refined on.
     pub misfit: f64,
     /// The most by which an output's error there exceeds its own white part, as a factor.
     pub colour: f64,
     /// The linear model that its network grew from, as [`Weights::direct`].
-    origin: DMatrix<f64>,
+    pub(super) origin: DMatrix<f64>,
     /// The last choice of [`Decay`] for each group of weights.
-    ridges: Vec<f64>,
+    pub(super) ridges: Vec<f64>,
 }
 
-/// The rows to refine on.
-#[derive(Clone, Copy)]
-pub(super) struct Data<'a> {
-    pub record: &'a Record,
-    pub summary: &'a Summary,
-    pub spans: &'a [Range<usize>],
-}
-
-/// The plant as a system whose parameters are its weights.
-pub(crate) fn system(plant: &LearnedModel, outputs: usize) -> System {
-    let sizes = [plant.states(), plant.controls(), plant.network.weights.len()];
-    System::trace(sizes, vec![false; outputs], |_, [state, input, weights]| {
-        [&state[..outputs], &plant.next_with(weights, state, input)].concat()
-    })
+/// What a model has beside its weights.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Form {
+    /// The outputs that are pure integrals: no change depends on them.
+    pub integrating: Vec<usize>,
+    pub rectifier: Option<Rectifier>,
+    /// With this, it is fitted by the errors of its Kalman filter; without, by those of free runs.
+    pub disturbance: Option<Disturbance>,
 }
 
 impl Candidate {
@@ -56,6 +50,7 @@ impl Candidate {
         Self {
             origin: Weights::of(&plant).direct,
             plant,
+            form: Form::default(),
             estimate,
             misfit: f64::INFINITY,
             colour: f64::INFINITY,
@@ -67,15 +62,75 @@ impl Candidate {
         self.plant.hidden().iter().sum()
     }
 
-    fn with_plant(&self, plant: LearnedModel, origin: DMatrix<f64>, belief: Belief) -> Self {
+    pub fn outputs(&self) -> usize {
+        self.estimate.noise.len()
+    }
+
+    pub fn input_spreads(&self) -> &[f64] {
+        &self.plant.inputs.spreads[self.plant.states()..]
+    }
+
+    pub fn structure(&self) -> Structure {
+        Structure { states: self.plant.states(), units: self.units(), lags: None }
+    }
+
+    pub fn is_disturbed(&self) -> bool {
+        self.form.disturbance.is_some_and(Disturbance::is_present)
+    }
+
+    pub fn has_loads(&self) -> bool {
+        self.form.disturbance.is_some_and(Disturbance::has_loads)
+    }
+
+    /// Whether its errors are more than the sensors' noise.
+    pub fn is_wanting(&self) -> bool {
+        self.is_disturbed() || self.colour > WHITE
+    }
+
+    /// `∂x′/∂x` and `∂x′/∂u` in the middle of the log.
+    pub fn linearised(&self) -> (DMatrix<f64>, DMatrix<f64>) {
+        let (state, input) = self.plant.inputs.centres.split_at(self.plant.states());
+        self.plant.slopes(state, input)
+    }
+
+    /// The plant as a system whose parameters are its weights.
+    pub fn system(&self) -> System {
+        let Self { plant, form, .. } = self;
+        let sizes = [plant.states(), plant.controls(), plant.network.weights.len()];
+        System::trace(sizes, vec![false; self.outputs()], |graph, [state, input, weights]| {
+            let mut seen = state.to_vec();
+            form.integrating.iter().for_each(|&at| seen[at] = graph.constant(plant.inputs.centres[at]));
+            let mut next = plant.next_with(weights, &seen, input);
+            form.integrating.iter().for_each(|&at| next[at] = next[at] + (state[at] - seen[at]));
+            state[..self.outputs()].iter().map(|&value| Rectifier::reading(form.rectifier, value)).chain(next).collect()
+        })
+    }
+
+    /// The system and its estimate, with loads if it has any.
+    pub fn loaded(&self) -> (System, Estimate) {
+        match self.has_loads() {
+            true => (self.system().with_loads(), self.estimate.with_loads(self.input_spreads())),
+            false => (self.system(), self.estimate.clone()),
+        }
+    }
+
+    pub(super) fn with_plant(&self, plant: LearnedModel, origin: DMatrix<f64>, belief: Belief) -> Self {
         let estimate = Estimate { parameters: plant.network.weights.clone(), belief, ..self.estimate.clone() };
-        Self { plant, estimate, misfit: self.misfit, colour: self.colour, origin, ridges: Vec::new() }
+        Self {
+            plant,
+            form: self.form.clone(),
+            estimate,
+            misfit: self.misfit,
+            colour: self.colour,
+            origin,
+            ridges: Vec::new(),
+        }
     }
 
     /// The same model with more units in its network.
     pub fn with_units(&self, added: usize, rng: &mut Stream) -> Self {
         let LearnedModel { inputs, changes, .. } = &self.plant;
-        let weights = Weights::of(&self.plant).with_units(added, inputs, rng);
+        let weights = Weights::of(&self.plant).with_units(added, inputs, rng).blind_to(&self.form.integrating, inputs);
         let origin = if self.units() == 0 { &weights.direct } else { &self.origin };
         self.with_plant(
             weights.model(inputs.clone(), changes.spreads.clone()),
@@ -84,20 +139,46 @@ impl Candidate {
         )
     }
 
+    /// Nearly the same linear model, with these outputs as pure integrals too.
+    pub fn integrating(&self, outputs: &[usize]) -> Self {
+        let (LearnedModel { inputs, changes, .. }, states) = (&self.plant, self.plant.states());
+        let (weights, hidden) = (Weights::of(&self.plant), states - self.outputs());
+        // The hidden states are measured from where they lie when only such an output has moved.
+        let mut basis = DMatrix::identity(states, states + 1);
+        let solver = (hidden > 0).then(|| weights.direct.columns(self.outputs(), hidden).into_owned());
+        let solver = solver.and_then(|by_hidden| by_hidden.try_svd(true, true, f64::EPSILON, 1_000));
+        for &output in outputs {
+            if let Some(along) = solver.as_ref().and_then(|svd| svd.solve(&weights.direct.column(output), 0.0).ok()) {
+                basis.view_mut((self.outputs(), output), (hidden, 1)).copy_from(&-&along);
+                basis
+                    .view_mut((self.outputs(), states), (hidden, 1))
+                    .zip_apply(&along, |to, it| *to += it * inputs.centres[output]);
+            }
+        }
+        let weights = weights.in_basis(&basis).unwrap_or(weights).blind_to(outputs, inputs);
+        let plant = weights.model(inputs.clone(), changes.spreads.clone());
+        let mut integrating = self.with_plant(plant, weights.direct, self.estimate.belief.clone());
+        integrating.form.integrating.extend(outputs);
+        integrating
+    }
+
+    /// Ways to give it one more state: a quick one, and a slow one.
+    pub fn grown(&self, summary: &Summary) -> [Self; 2] {
+        let (mut rng, [fast, slow]) = (random::stream(0, self.plant.states() as u64), summary.pace);
+        [0.2 * fast as f64, slow as f64].map(|rows| self.with_state(rows, &mut rng))
+    }
+
     /// The same model with one more hidden state, which forgets in about this many rows.
-    pub fn with_state(&self, rows: f64, rng: &mut Stream) -> Self {
+    fn with_state(&self, rows: f64, rng: &mut Stream) -> Self {
         let (states, rate) = (self.plant.states(), 1.0 / (1.0 + rows));
         let weights = Weights::of(&self.plant).with_state(rate, &self.plant.inputs, rng);
         let (mut inputs, changes) = (self.plant.inputs.clone(), [&self.plant.changes.spreads[..], &[rate]].concat());
         inputs.centres.insert(states, 0.0);
         inputs.spreads.insert(states, 1.0);
-        let mut covariance = self.estimate.belief.matrix().resize(states + 1, states + 1, 0.0);
-        covariance[(states, states)] = 1.0;
-        let mean = [&self.estimate.belief.mean[..], &[0.0]].concat();
+        let weights = weights.blind_to(&self.form.integrating, &inputs);
         let mut origin = self.origin.clone().insert_row(states, 0.0).insert_column(states, 0.0);
         origin.set_row(states, &weights.direct.row(states));
-        let belief = Belief { mean, covariance: covariance.as_slice().to_vec() };
-        self.with_plant(weights.model(inputs, changes), origin, belief)
+        self.with_plant(weights.model(inputs, changes), origin, self.estimate.belief.extended(&[1.0]))
     }
 
     /// Roughly the same model in steps that are shorter by this factor.
@@ -108,63 +189,5 @@ impl Candidate {
             ridges: self.ridges.clone(),
             ..self.with_plant(plant, &self.origin / factor, self.estimate.belief.clone())
         }
-    }
-
-    /// Lowers the simulation error over windows of this length, in at most so many steps.
-    pub fn refined(&self, data: Data<'_>, length: usize, steps: usize) -> Self {
-        let system = system(&self.plant, data.summary.spreads.len());
-        let mut stage = Stage::new(&system, (data.record, data.summary), (data.spans, length), self.estimate.clone());
-        let mut decay = Decay::new(&self.plant, &self.origin, &self.ridges, data);
-        stage.alike = true;
-        for round in 0..steps.div_ceil(ROUND) {
-            decay.apply(&mut stage);
-            let gain = stage.improve(ROUND.min(steps - round * ROUND), 1e-4);
-            decay.choose(&stage);
-            if gain < 2e-3 || gain.is_nan() {
-                break;
-            }
-        }
-        let (mut changes, mut last) = (Moments::new(system.states), (usize::MAX, vec![0.0; system.states]));
-        stage.visit(|row, state, _| {
-            if last.0.wrapping_add(1) == row && row > 0 {
-                last.1.iter_mut().zip(state).for_each(|(before, now)| *before = now - *before);
-                changes.add(&last.1);
-            }
-            last.0 = row;
-            last.1.copy_from_slice(state);
-        });
-        let sizes = stage.errors.sizes().into_iter().zip(stage.errors.white()).zip(&data.summary.spreads);
-        let colour = sizes.map(|((size, white), spread)| size / white.hypot(NEGLIGIBLE * spread)).fold(0.0, f64::max);
-        let colour = if stage.misfit().is_finite() { colour } else { f64::INFINITY };
-        let mut refined = Self { estimate: stage.finish(), colour, misfit: stage.misfit(), ..self.clone() };
-        refined.plant.network.weights.clone_from(&refined.estimate.parameters);
-        let refined = refined.standardised(system.outputs(), &changes.covariance()).unwrap_or(refined);
-        Self { ridges: decay.ridges, ..refined }
-    }
-
-    /// The same model with hidden states of mean zero and spread one, uncorrelated with each other and the outputs.
-    fn standardised(&self, outputs: usize, changes: &DMatrix<f64>) -> Option<Self> {
-        let (states, belief) = (self.plant.states(), &self.estimate.belief);
-        let mut basis = belief.matrix().cholesky()?.unpack();
-        let mut keep_outputs = DMatrix::identity(states, states);
-        let own = basis.view((0, 0), (outputs, outputs)).into_owned().try_inverse()?;
-        keep_outputs.view_mut((0, 0), (outputs, outputs)).copy_from(&own);
-        basis *= keep_outputs;
-        basis.view_mut((0, 0), (outputs, outputs)).fill_with_identity();
-        let inverse = basis.clone().try_inverse()?;
-        let mean = DVector::from_fn(states, |state, _| if state < outputs { belief.mean[state] } else { 0.0 });
-        let shift = DVector::from_column_slice(&belief.mean) - &basis * &mean;
-        let mut affine = basis.insert_column(states, 0.0);
-        affine.set_column(states, &shift);
-
-        let [covariance, changes] = [&belief.matrix(), changes].map(|old| &inverse * old * inverse.transpose());
-        let mut inputs = self.plant.inputs.clone();
-        inputs.centres[..states].copy_from_slice(mean.as_slice());
-        inputs.spreads[..states].copy_from_slice(covariance.diagonal().map(f64::sqrt).as_slice());
-        let sizes = (0..states).map(|state| changes[(state, state)].sqrt().max(1e-6 * inputs.spreads[state])).collect();
-        let origin = Weights::linear(self.origin.clone()).in_basis(&affine)?.direct;
-        let plant = Weights::of(&self.plant).in_basis(&affine)?.model(inputs, sizes);
-        let belief = Belief { mean: mean.as_slice().to_vec(), covariance: covariance.as_slice().to_vec() };
-        plant.network.weights.iter().all(|weight| weight.is_finite()).then(|| self.with_plant(plant, origin, belief))
     }
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use costate_plants::learned::LearnedModel;
 use nalgebra::DMatrix;
 
-use super::candidate::Data;
 use super::weights::Weights;
+use crate::data::Data;
 use crate::shooting::{Ridge, Stage};
 
 /// The ridge on weights of which nothing is expected. It only settles what the data leave open.

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// Hidden states that linear models may have, and those with a network.
+pub(super) const MOST_HIDDEN: usize = 6;
+
 /// The kind and size of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Structure {

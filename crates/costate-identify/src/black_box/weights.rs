@@ -66,6 +66,28 @@ impl Weights {
         Some(Self { direct: &inverse * &self.direct * &old, sense: &self.sense * old, mix: inverse * &self.mix })
     }
 
+    /// The same plant as if these states were always at their centres.
+    pub fn blind_to(mut self, states: &[usize], inputs: &Scaling) -> Self {
+        for matrix in [&mut self.direct, &mut self.sense] {
+            for &state in states {
+                let (last, share) = (matrix.ncols() - 1, matrix.column(state) * inputs.centres[state]);
+                matrix.column_mut(last).axpy(1.0, &share, 1.0);
+                matrix.column_mut(state).fill(0.0);
+            }
+        }
+        self
+    }
+
+    /// The same plant with a constant added to each input.
+    pub fn under(mut self, loads: &[f64]) -> Self {
+        for matrix in [&mut self.direct, &mut self.sense] {
+            let last = matrix.ncols() - 1;
+            let share = matrix.columns(last - loads.len(), loads.len()) * DVector::from_column_slice(loads);
+            matrix.column_mut(last).axpy(1.0, &share, 1.0);
+        }
+        self
+    }
+
     /// With more units, spread at random over the data and so far without effect.
     pub fn with_units(&self, added: usize, inputs: &Scaling, rng: &mut Stream) -> Self {
         let (units, read) = (self.sense.nrows(), inputs.centres.len());

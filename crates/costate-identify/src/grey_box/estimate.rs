@@ -1,18 +1,23 @@
 //! Estimating parameters: by simulation over ever longer windows, or by the innovation form.
 
-use std::fmt;
 use std::ops::Range;
 
-use super::Equations;
+use costate_autodiff::Tape;
+use costate_plants::Problem;
+
+use super::dead_time::DeadTimes;
 use super::diagnosis::{is_white, stable_rows};
+use super::equations::Equations;
 use super::precision::{ParameterEstimate, assess};
-use super::rig::{Rig, with_gain};
-use crate::black_box::linear_baseline;
+use super::rig::Rig;
+use crate::actuator::after_dead_time;
+use crate::black_box::{Data, linear_baseline};
 use crate::error::{enough_rows, sized};
+use crate::method::Method;
 use crate::shooting::{Estimate, Stage, System};
 use crate::spans::{excerpt, hold_back, split};
 use crate::summary::Summary;
-use crate::{FitError, Record, Repair, Validation};
+use crate::{FitError, Observer, Progress, Record, Repair, Validation, step_test};
 
 /// The most parameters that one fit estimates.
 pub const MAX_ESTIMATED: usize = 100;
@@ -22,25 +27,6 @@ const MOST_STATES: usize = 100;
 const SEARCH_ROWS: usize = 12_000;
 /// If doubling the windows raises the misfit by this factor, the simulation has lost track of the log.
 const LOST: f64 = 3.0;
-
-/// What an estimate minimises.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    /// The error of free runs over windows of this many rows, each from a start that is estimated too.
-    Simulation(usize),
-    /// The error of a predictor that is corrected by the measurements through an estimated gain. Feedback and
-    /// disturbances do not bias it, and it works on unstable plants.
-    Innovations,
-}
-
-impl fmt::Display for Method {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Simulation(rows) => write!(formatter, "free runs of {rows} rows"),
-            Self::Innovations => write!(formatter, "the innovation form, as the plant is unstable or disturbed"),
-        }
-    }
-}
 
 /// Estimated parameters, and the evidence for them.
 #[derive(Clone, Debug)]
@@ -57,23 +43,41 @@ pub struct Estimation {
     pub repairs: Vec<Repair>,
 }
 
-pub(super) fn estimate(equations: Equations<'_>, logged: &Record, names: &[String]) -> Result<Estimation, FitError> {
+pub(super) fn estimate(
+    equations: Equations<'_>,
+    logged: &Record,
+    (names, delays): (&[String], Option<&Tape>),
+    observe: Observer<'_>,
+) -> Result<Estimation, FitError> {
     sized("parameters", names.len(), MAX_ESTIMATED)?;
     sized("states", equations.0.states.len(), MOST_STATES)?;
-    let rig = Rig::new(equations, logged, names)?;
+    let first_guess = Rig::new(equations, logged, names, None)?.first_guess();
     enough_rows(logged, 16 + 2 * (names.len() + equations.0.states.len()))?;
+    let (repairs, rested) = (logged.repairs.clone(), step_test::from_rest(logged));
+    let logged = rested.as_ref().unwrap_or(logged);
     let summary = Summary::new(logged)?;
-    let parts = hold_back(logged, &excerpt(&logged.runs, 4 * summary.horizon(), SEARCH_ROWS));
-    let fitter = Fitter { rig: &rig, summary: &summary, corrected: rig.with_outputs_as_inputs() };
+    let some = excerpt(&logged.runs, 4 * summary.horizon(), SEARCH_ROWS);
+    let dead_times = delays.and_then(|delays| DeadTimes::new(equations.0, delays, names));
+    let rough = |problem: &Problem| {
+        let rig = Rig::new(Equations(problem), logged, names, dead_times.as_ref())?;
+        let (_, estimate, _) = Fitter::new(&rig, &summary, observe).choose(&usable(&rig, &some)?)?;
+        Ok((estimate.parameters[..names.len()].to_vec(), summary.misfit(&estimate.noise)))
+    };
+    let data = Data { record: logged, summary: &summary, spans: &some };
+    let timed = dead_times.as_ref().map(|it| it.settled(equations.0, data, &rough)).transpose()?;
+    let rig = Rig::new(timed.as_ref().map_or(equations, Equations), logged, names, dead_times.as_ref())?;
+    let parts = hold_back(logged, &usable(&rig, &some)?);
+    let fitter = Fitter::new(&rig, &summary, observe);
     let (method, estimate, length) = fitter.choose(&parts[0])?;
 
     let windows = split(&parts[1], length);
     let mut validation = fitter.validate(&estimate, &windows)?;
-    if let Some((structure, simulated)) = linear_baseline(logged, &summary, &parts, length) {
+    if let Some((structure, simulated)) = linear_baseline(logged, &summary, &parts, length, observe) {
         validation.compare(structure, simulated);
     }
+    observe(Progress::Refining(logged.rows()));
     let system = fitter.system(method, &estimate)?;
-    let stage = fitter.fitted(method, &system, &logged.runs, estimate);
+    let stage = fitter.fitted(method, &system, &usable(&rig, &logged.runs)?, estimate);
     let each = |((name, first_guess), &value): ((&String, f64), &f64)| ParameterEstimate {
         name: name.clone(),
         first_guess,
@@ -81,16 +85,17 @@ pub(super) fn estimate(equations: Equations<'_>, logged: &Record, names: &[Strin
         standard_error: f64::INFINITY,
         confused_with: Vec::new(),
     };
-    let mut parameters: Vec<_> = names.iter().zip(rig.first_guess()).zip(stage.parameters()).map(each).collect();
+    let mut parameters: Vec<_> = names.iter().zip(first_guess).zip(stage.parameters()).map(each).collect();
     let information = stage.information().filter(|_| stage.misfit().is_finite()).ok_or(FitError::NotComputable)?;
     assess(&mut parameters, &information, stage.errors.repeats());
-    Ok(Estimation {
-        parameters,
-        method,
-        outputs: logged.output_names.clone(),
-        validation,
-        repairs: logged.repairs.clone(),
-    })
+    dead_times.iter().for_each(|it| it.round(equations.0, &mut parameters));
+    Ok(Estimation { parameters, method, outputs: logged.output_names.clone(), validation, repairs })
+}
+
+/// The spans without the rows that answer inputs from before the log.
+fn usable(rig: &Rig, spans: &[Range<usize>]) -> Result<Vec<Range<usize>>, FitError> {
+    let spans = after_dead_time(&rig.record, spans, rig.longest_delay());
+    if spans.iter().any(|span| span.len() >= 8) { Ok(spans) } else { Err(FitError::LongDelay(rig.longest_delay())) }
 }
 
 struct Fitter<'a> {
@@ -98,18 +103,24 @@ struct Fitter<'a> {
     summary: &'a Summary,
     /// The record for the innovation form.
     corrected: Record,
+    observe: Observer<'a>,
 }
 
-impl Fitter<'_> {
+impl<'a> Fitter<'a> {
+    fn new(rig: &'a Rig, summary: &'a Summary, observe: Observer<'a>) -> Self {
+        Self { rig, summary, corrected: rig.record.with_outputs_as_inputs(), observe }
+    }
+
     /// The method, its estimate on the rows to fit, and the rows over which a free run can be judged.
     fn choose(&self, spans: &[Range<usize>]) -> Result<(Method, Estimate, usize), FitError> {
-        let Summary { means, spreads, pace } = self.summary;
+        let Summary { means, spreads, pace, .. } = self.summary;
         let belief = self.rig.belief(|output| Some((means[output], spreads[output])));
         let longest = spans.iter().map(Range::len).max().unwrap_or(1).min(self.summary.horizon());
         let mut length = (pace[0] / 4).max(2 * belief.mean.len() + 4);
         let (mut estimate, mut stable) = (Estimate::rough(self.rig.first_guess(), belief, self.summary), longest);
         let mut found: Vec<(usize, f64, Estimate)> = Vec::new();
         loop {
+            (self.observe)(Progress::Estimating(Method::Simulation(length)));
             let system = self.system(Method::Simulation(length), &estimate)?;
             let mut stage = self.fitted(Method::Simulation(length), &system, spans, estimate);
             let limit = found.last().map_or(f64::INFINITY, |(_, misfit, _)| LOST * misfit);
@@ -143,8 +154,9 @@ impl Fitter<'_> {
     /// The estimate in innovation form, its misfit, and whether its errors are white, as they are if the equations
     /// are right. The gain starts as a Kalman filter's mean gain, with which the predictor is stable.
     fn innovations(&self, mut estimate: Estimate, spans: &[Range<usize>]) -> Result<(Estimate, f64, bool), FitError> {
+        (self.observe)(Progress::Estimating(Method::Innovations));
         let plain = self.rig.system(&estimate.parameters)?;
-        let (frozen, system) = (plain.frozen(&estimate.parameters), with_gain(&plain));
+        let (frozen, system) = (plain.frozen(&estimate.parameters), plain.with_gain());
         let eager = Estimate { drift: estimate.drift * self.summary.memory() as f64 / 10.0, ..estimate.clone() };
         let (mut filter, mut gain) = (eager.filter(&frozen), vec![0.0; system.parameters - plain.parameters]);
         let rows: usize = spans.iter().map(Range::len).sum();
@@ -168,16 +180,16 @@ impl Fitter<'_> {
 
     fn system(&self, method: Method, estimate: &Estimate) -> Result<System, FitError> {
         let system = self.rig.system(&estimate.parameters[..self.rig.estimated.len()])?;
-        Ok(if method == Method::Innovations { with_gain(&system) } else { system })
+        Ok(if method == Method::Innovations { system.with_gain() } else { system })
     }
 
-    fn fitted<'a>(
-        &'a self,
+    fn fitted<'s>(
+        &'s self,
         method: Method,
-        system: &'a System,
+        system: &'s System,
         spans: &[Range<usize>],
         estimate: Estimate,
-    ) -> Stage<'a> {
+    ) -> Stage<'s> {
         let (record, length) = match method {
             Method::Simulation(length) => (&self.rig.record, length),
             Method::Innovations => (&self.corrected, self.summary.horizon()),

@@ -1,12 +1,12 @@
 //! A problem's equations wired to the columns of a record.
 
-use costate_autodiff::{Number, Tape};
-use costate_plants::symbolic::dot;
+use costate_autodiff::Tape;
 use costate_plants::{Control, Interval, Problem, Sampled, Shape, Signals};
 
-use super::Equations;
+use super::dead_time::DeadTimes;
+use super::equations::Equations;
 use crate::shooting::{Belief, System};
-use crate::{FitError, Record, Series};
+use crate::{Actuator, FitError, Record, Series};
 
 /// How far from zero a hidden state may be if the problem gives it no start range.
 const UNKNOWN_SPREAD: f64 = 100.0;
@@ -14,10 +14,15 @@ const UNKNOWN_SPREAD: f64 = 100.0;
 pub(super) struct Rig {
     /// The plant at the record's sample time, ranging as the record does.
     problem: Problem,
-    /// The record, whose inputs are now the controls as they act, the references, and the controls of the step before.
+    /// The record, whose inputs are now the controls as they act, the references, the controls of the step before,
+    /// and the slopes of the controls by their delays.
     pub record: Record,
     /// The places of the estimated parameters among all.
     pub estimated: Vec<usize>,
+    /// Per control, its delay in rows.
+    delays: Vec<usize>,
+    /// The delays that estimated parameters give, if they give any.
+    dead_times: Option<DeadTimes>,
     sensors: Vec<Tape>,
     /// For each state, the output that measures it directly.
     measured_by: Vec<Option<usize>>,
@@ -30,7 +35,12 @@ fn range_of(values: impl Iterator<Item = f64>) -> Option<Interval> {
 }
 
 impl Rig {
-    pub fn new(equations: Equations<'_>, record: &Record, estimated: &[String]) -> Result<Self, FitError> {
+    pub fn new(
+        equations: Equations<'_>,
+        record: &Record,
+        estimated: &[String],
+        dead_times: Option<&DeadTimes>,
+    ) -> Result<Self, FitError> {
         let mut problem = equations.0.clone();
         let mut places = Vec::new();
         for name in estimated {
@@ -48,16 +58,22 @@ impl Rig {
             (0..problem.states.len()).map(|state| sensors.iter().position(|tape| *tape == direct(state))).collect();
         let start_ranges = problem.states.iter().map(|state| state.start).collect();
 
-        let controls = problem
-            .controls
-            .iter()
-            .map(|control| (&control.name, (control.delay as f64 * problem.dt / record.dt).round() as usize));
+        let rows = |steps: f64| (steps * problem.dt / record.dt).round().clamp(0.0, record.rows() as f64) as usize;
+        let stated = problem.controls.iter().map(|control| control.delay as f64);
+        let steps = dead_times.map_or_else(|| stated.collect(), |it| it.steps(&problem));
+        let delays: Vec<usize> = steps.into_iter().map(rows).collect();
+        let controls = problem.controls.iter().map(|control| &control.name).zip(delays.iter().copied());
         let references = problem.references.iter().map(|reference| (&reference.name, 0));
         let earlier = controls.clone().map(|(name, delay)| (name, delay.saturating_add(1)));
+        let slope = |(name, delay): (&String, usize)| match record.input_names.iter().position(|own| own == name) {
+            Some(input) => Actuator::late(delay.cast_signed()).delay_slope(record, input, 1.0).values,
+            None => vec![0.0; record.rows()],
+        };
+        let slopes = controls.clone().filter(|_| dead_times.is_some()).map(slope);
         let columns: Vec<Vec<f64>> =
-            controls.chain(references).chain(earlier).map(|input| delayed(record, input)).collect();
-        let mut inputs = Series::new(columns.len(), Vec::new());
-        inputs.append(&columns);
+            controls.chain(references).chain(earlier).map(|input| delayed(record, input)).chain(slopes).collect();
+        let (inputs, dead_times) =
+            (Series::of_columns(&columns), dead_times.map(|it| it.in_steps_of(record.dt / problem.dt)));
 
         // The integrator is chosen on these ranges.
         for (state, output) in problem.states.iter_mut().zip(&measured_by) {
@@ -75,7 +91,7 @@ impl Rig {
         problem.dynamics.substeps = problem.dynamics.substeps.filter(|_| record.dt < 1.01 * problem.dt);
         problem.dt = record.dt;
         let record = Record { inputs, ..record.clone() };
-        Ok(Self { problem, record, estimated: places, sensors, measured_by, start_ranges })
+        Ok(Self { problem, record, estimated: places, delays, dead_times, sensors, measured_by, start_ranges })
     }
 
     /// The values that the problem gives the estimated parameters.
@@ -113,7 +129,14 @@ impl Rig {
             let mut parameter = problem.parameter_values(state[0], &[]);
             self.estimated.iter().zip(estimated).for_each(|(&place, &value)| parameter[place] = value);
             let (control, rest) = inputs.split_at(shape.controls);
-            let (reference, earlier) = rest.split_at(shape.references);
+            let (reference, rest) = rest.split_at(shape.references);
+            let ((earlier, slopes), mut control) = (rest.split_at(shape.controls), control.to_vec());
+            // Near the whole rows by which a control was shifted, it moves with its delay along its slope.
+            let wanted = self.dead_times.iter().flat_map(|it| graph.call(&it.tape, &[&parameter]));
+            for (((control, wanted), &slope), &rows) in control.iter_mut().zip(wanted).zip(slopes).zip(&self.delays) {
+                *control = *control + slope * (wanted - rows as f64);
+            }
+            let control = &control[..];
             let zeros = graph.constants(&vec![0.0; problem.controls.len()]);
             let sensed =
                 Signals { state, control: earlier, reference, parameter: &parameter, change: &zeros[..shape.controls] };
@@ -124,42 +147,14 @@ impl Rig {
         }))
     }
 
-    /// The record with more inputs for [`with_gain`]: each output, or zero, and then whether it was measured.
-    pub fn with_outputs_as_inputs(&self) -> Record {
-        let Record { inputs, outputs, .. } = &self.record;
-        let row = |row: usize| {
-            let pairs = outputs.row(row).iter().flat_map(|&value| if value.is_nan() { [0.0; 2] } else { [value, 1.0] });
-            inputs.row(row).iter().copied().chain(pairs)
-        };
-        let inputs = Series::new(inputs.width() + 2 * outputs.width(), (0..self.record.rows()).flat_map(row).collect());
-        Record { inputs, ..self.record.clone() }
+    /// The longest delay of a control, in rows.
+    pub fn longest_delay(&self) -> usize {
+        self.delays.iter().copied().max().unwrap_or(0)
     }
-}
-
-/// The innovation form of a system: before each step, the state is corrected by a gain times the outputs' errors.
-/// The gain, by rows, follows the other parameters.
-pub(super) fn with_gain(system: &System) -> System {
-    let outputs = system.outputs();
-    let sizes = [system.states, system.inputs + 2 * outputs, system.parameters + system.states * outputs];
-    System::trace(sizes, system.angles.clone(), |graph, [state, inputs, parameters]| {
-        let ((inputs, measured), (parameters, gain)) =
-            (inputs.split_at(system.inputs), parameters.split_at(system.parameters));
-        let mut results = graph.call(&system.tape, &[state, inputs, parameters]);
-        let error = |output: usize| {
-            let error = measured[2 * output] - results[output];
-            (if system.angles[output] { error.wrap() } else { error }) * measured[2 * output + 1]
-        };
-        let errors: Vec<_> = (0..outputs).map(error).collect();
-        let corrected = state.iter().zip(gain.chunks_exact(outputs));
-        let corrected: Vec<_> = corrected.map(|(&state, gain)| state + dot(gain, &errors)).collect();
-        results[outputs..].copy_from_slice(&graph.call(&system.tape, &[&corrected, inputs, parameters])[outputs..]);
-        results
-    })
 }
 
 /// An input so many rows late, its first value standing for those before its run. One that is not logged is zero.
 fn delayed(record: &Record, (name, delay): (&String, usize)) -> Vec<f64> {
-    let Some(input) = record.input_names.iter().position(|own| own == name) else { return vec![0.0; record.rows()] };
-    let rows = record.runs.iter().flat_map(|run| run.clone().map(|row| Ord::max(row.saturating_sub(delay), run.start)));
-    rows.map(|row| record.inputs.row(row)[input]).collect()
+    let input = record.input_names.iter().position(|own| own == name);
+    input.map_or_else(|| vec![0.0; record.rows()], |input| Actuator::late(delay.cast_signed()).felt(record, input))
 }

@@ -19,8 +19,8 @@ pub struct LogError {
 pub enum LogFault {
     #[error("cannot read it: {0}")]
     Unreadable(#[from] std::io::Error),
-    #[error("it is not valid CSV: {0}")]
-    Malformed(#[from] csv::Error),
+    #[error("line {0}: a quote opens and takes in the rows below; close it, or remove it")]
+    OpenQuote(usize),
     #[error("it has more than {0}; split it, or log less often")]
     TooLarge(String),
     #[error("it is not UTF-8 text; save it as CSV in UTF-8")]
@@ -29,7 +29,15 @@ pub enum LogFault {
     Empty,
     #[error("no column is called `{wanted}`; its header has {}. Choose one with `--column {name}=HEADER`", list(.found))]
     NoColumn { name: String, wanted: String, found: Vec<String> },
-    #[error("no column looks like the time; its header has {}. Choose one with `--time`", list(.0))]
+    #[error(
+        "it has {columns} columns and no header that names `{name}`; choose columns by number, as in `--time 1 \
+         --column {name}=2`"
+    )]
+    NoHeader { name: String, columns: usize },
+    #[error(
+        "no column looks like the time; its header has {}. Choose one with `--time`, or give the sample time with `--dt`",
+        list(.0)
+    )]
     NoTime(Vec<String>),
     #[error("`{name}` fits more than one column: {}. Give each its own header, and name one in full", list(.found))]
     SeveralColumns { name: String, found: Vec<String> },
@@ -57,6 +65,11 @@ pub enum LogFault {
         "line {line}: the time in column `{column}` runs backwards; sort the rows, or give each run a file of its own"
     )]
     TimeBackwards { line: usize, column: String },
+    #[error(
+        "line {line}: the time in column `{column}` falls back by an hour, as at the end of daylight saving; write the \
+         stamps in UTC, or with their offset"
+    )]
+    ClockPutBack { line: usize, column: String },
     #[error("the time in column `{0}` never advances; at least two rows with different times are needed")]
     TimeStill(String),
     #[error("the column `{0}` holds no numbers")]
@@ -89,6 +102,8 @@ pub struct Repair {
     pub action: String,
     /// The first line that it was done on, unless it concerns the whole log.
     pub line: Option<usize>,
+    /// The next few such lines.
+    pub later: Vec<usize>,
     /// On how many lines it was done.
     pub count: usize,
 }
@@ -96,13 +111,18 @@ pub struct Repair {
 impl fmt::Display for Repair {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}: {}", self.log, self.action)?;
-        match (self.line, self.count) {
-            (None, _) => Ok(()),
-            (Some(line), 1) => write!(formatter, " (line {line})"),
-            (Some(line), count) => write!(formatter, " (line {line} and {} more)", count - 1),
+        let Some(first) = self.line else { return Ok(()) };
+        write!(formatter, " (line{} {first}", if self.later.is_empty() { "" } else { "s" })?;
+        self.later.iter().try_for_each(|line| write!(formatter, ", {line}"))?;
+        match self.count.saturating_sub(1 + self.later.len()) {
+            0 => write!(formatter, ")"),
+            more => write!(formatter, " and {more} more)"),
         }
     }
 }
+
+/// The lines that a repair names beside its first.
+const LATER_LINES: usize = 7;
 
 /// Collects a log's repairs, one entry for each kind.
 pub(crate) struct Repairs<'a> {
@@ -113,8 +133,14 @@ pub(crate) struct Repairs<'a> {
 impl Repairs<'_> {
     pub fn note(&mut self, action: &str, line: Option<usize>) {
         match self.made.iter_mut().find(|repair| repair.action == action && repair.log == self.log) {
-            Some(repair) => repair.count += 1,
-            None => self.made.push(Repair { log: self.log.to_owned(), action: action.to_owned(), line, count: 1 }),
+            Some(repair) => {
+                repair.later.extend(line.filter(|_| repair.later.len() < LATER_LINES));
+                repair.count += 1;
+            }
+            None => {
+                let (log, action) = (self.log.to_owned(), action.to_owned());
+                self.made.push(Repair { log, action, line, later: Vec::new(), count: 1 });
+            }
         }
     }
 }

@@ -1,10 +1,13 @@
 //! From the rows below the header to numbers.
 
+use costate_sheets::{Decimal, Rows, is_blank};
+
 use super::clock::{Stamps, seconds_in};
+use super::columns::{Columns, TimeColumn};
 use super::error::excerpt;
-use super::number::{Decimal, is_blank};
-use super::table::{Layout, Rows, time_unit};
-use super::{Columns, Log, LogFault, MAX_ROWS, Repairs};
+use super::readings::{Log, MAX_ROWS};
+use super::table::{Layout, time_unit};
+use super::{LogFault, Repairs};
 
 /// First words of rows that sum up the data.
 const SUMMARIES: [&str; 6] = ["total", "totals", "sum", "mean", "average", "end"];
@@ -21,23 +24,29 @@ pub(super) fn parse(name: &str, text: &[u8], wanted: &Columns) -> Result<Log, Lo
         values: vec![Vec::new(); layout.columns.len()],
         ..Log::default()
     };
-    let decimals = decimals(layout.rows(text)?, &fields, layout.headers.len())?;
+    let decimals = decimals(layout.rows(text), &fields, layout.headers.len());
     let mut reader = Reader { layout: &layout, fields, decimals, log, stamps: None };
     reader.note_layout();
-    reader.read(layout.rows(text)?)?;
+    if matches!(wanted.time, TimeColumn::Likely(_)) {
+        reader.note(&format!("took the time from the column `{}`", excerpt(&reader.log.time_header)), None);
+    }
+    reader.read(layout.rows(text))?;
     reader.finish()
 }
 
 /// Each field's decimal mark: as its own cells show, or failing that as the other fields' do.
-fn decimals(mut rows: Rows<'_>, fields: &[usize], width: usize) -> Result<Vec<Option<Decimal>>, LogFault> {
+fn decimals(mut rows: Rows<'_>, fields: &[usize], width: usize) -> Vec<Option<Decimal>> {
     let (mut shown, mut anywhere) = (vec![None; fields.len()], None);
-    while shown.contains(&None) && rows.advance()? {
+    while shown.contains(&None) && rows.advance() {
+        if rows.is_comment() {
+            continue;
+        }
         for (shown, &field) in shown.iter_mut().zip(fields) {
             *shown = shown.or_else(|| Decimal::shown_by(&rows.cell(field)));
         }
         anywhere = anywhere.or_else(|| (0..width).find_map(|field| Decimal::shown_by(&rows.cell(field))));
     }
-    Ok(shown.into_iter().map(|own| own.or(anywhere)).collect())
+    shown.into_iter().map(|own| own.or(anywhere)).collect()
 }
 
 struct Reader<'a> {
@@ -56,12 +65,16 @@ impl Reader<'_> {
     }
 
     fn note_layout(&mut self) {
-        let Layout { separator, titles, headers, columns, .. } = self.layout;
+        let Layout { separator, titles, headed, headers, columns, date, .. } = self.layout;
         if *separator != b',' {
             self.note(&format!("took {:?} as the separator", char::from(*separator)), None);
         }
         if *titles > 0 {
-            self.note(&format!("skipped {titles} {} above the header", if *titles > 1 { "rows" } else { "row" }), None);
+            let (rows, below) = (if *titles > 1 { "rows" } else { "row" }, if *headed { "header" } else { "data" });
+            self.note(&format!("skipped {titles} {rows} above the {below}"), None);
+        }
+        if let Some(header) = date.and_then(|field| headers.get(field)) {
+            self.note(&format!("took the date from the column `{}`", excerpt(header)), None);
         }
         for (name, field) in columns.iter().filter(|(name, field)| *name != headers[*field]) {
             self.note(&format!("read `{name}` from the column `{}`", excerpt(&headers[*field])), None);
@@ -75,8 +88,11 @@ impl Reader<'_> {
         // Text may end the table, and a last row may be cut short. Either is a fault only if data follow.
         let (mut footer, mut fields_before, mut cut_short) = (None, 0, false);
         let mut values = vec![0.0; self.log.values.len()];
-        while rows.advance()? {
-            let line = Some(rows.line);
+        while rows.advance() {
+            let line = Some(rows.line());
+            if rows.swallows_rows() {
+                return Err(LogFault::OpenQuote(rows.line()));
+            }
             if let Some(action) = self.reason_to_skip(&rows) {
                 self.note(action, line);
                 continue;
@@ -95,8 +111,8 @@ impl Reader<'_> {
             }
             footer.take().map_or(Ok(()), Err)?;
             let (found, expected) = (rows.filled(), self.layout.headers.len());
-            if found > expected {
-                return Err(LogFault::ExtraFields { line: rows.line, found, expected });
+            if found > expected && self.layout.headed {
+                return Err(LogFault::ExtraFields { line: rows.line(), found, expected });
             } else if self.log.lines.len() == MAX_ROWS {
                 return Err(LogFault::TooLarge(format!("{MAX_ROWS} rows")));
             }
@@ -105,7 +121,7 @@ impl Reader<'_> {
             }
             self.push_time(&rows)?;
             self.log.values.iter_mut().zip(&values).for_each(|(column, &value)| column.push(value));
-            self.log.lines.push(rows.line);
+            self.log.lines.push(rows.line());
             cut_short = rows.fields() < fields_before.min(expected);
             fields_before = rows.fields();
         }
@@ -121,12 +137,14 @@ impl Reader<'_> {
     }
 
     fn reason_to_skip(&self, rows: &Rows<'_>) -> Option<&'static str> {
-        let first = rows.cell(0);
         if rows.filled() == 0 {
             Some("skipped an empty row")
-        } else if first.starts_with(['#', '%']) && !is_blank(&first) {
+        } else if rows.is_comment() {
             Some("skipped a comment")
-        } else if self.fields.iter().all(|&field| rows.cell(field) == self.layout.headers[field]) {
+        } else if rows.is_rule() {
+            Some("skipped a rule")
+        } else if self.layout.headed && self.fields.iter().all(|&field| rows.cell(field) == self.layout.headers[field])
+        {
             Some("skipped a repeated header")
         } else if self.layout.time.is_some_and(|field| is_blank(&rows.cell(field))) {
             Some("skipped a row that has no time")
@@ -142,7 +160,9 @@ impl Reader<'_> {
         let numeric = |&field: &usize| {
             let cell = rows.cell(field);
             let is_unit = cell.starts_with("1/") && cell.ends_with(char::is_alphabetic) && !cell.contains(':');
-            cell.trim_start_matches(['-', '+', '.', '\u{2212}']).starts_with(char::is_numeric) && !is_unit
+            let is_stamp = || self.layout.time == Some(field) && Stamps::default().push(&cell).is_some();
+            (cell.trim_start_matches(['-', '+', '.', '\u{2212}']).starts_with(char::is_numeric) && !is_unit)
+                || is_stamp()
         };
         let all_blank = || self.layout.time.is_none() && self.fields.iter().all(|&field| is_blank(&rows.cell(field)));
         SUMMARIES.iter().any(|word| first.eq_ignore_ascii_case(word))
@@ -152,7 +172,7 @@ impl Reader<'_> {
     /// The error for a cell that cannot be read.
     fn fault(&self, rows: &Rows<'_>, column: usize) -> LogFault {
         let field = self.fields[column];
-        let (line, column, text) = (rows.line, excerpt(&self.layout.headers[field]), excerpt(&rows.cell(field)));
+        let (line, column, text) = (rows.line(), excerpt(&self.layout.headers[field]), excerpt(&rows.cell(field)));
         if Decimal::Comma.parse(&text).is_some() && Decimal::Point.parse(&text).is_some() && text.contains(',') {
             LogFault::AmbiguousComma { line, column, text }
         } else if self.layout.time == Some(field) {
@@ -179,7 +199,7 @@ impl Reader<'_> {
                 // Overflowing numbers and spreadsheet errors come in endless spellings; one entry covers the rest.
                 let action =
                     if self.log.repairs.len() < 100 { &action } else { "took a cell without a value as empty" };
-                self.note(action, Some(rows.line));
+                self.note(action, Some(rows.line()));
                 Ok(f64::NAN)
             }
         }
@@ -197,7 +217,13 @@ impl Reader<'_> {
                 self.log.time.push(time);
                 Some(())
             }
-            None if self.log.time.is_empty() => self.stamps.get_or_insert_default().push(&text),
+            None if self.log.time.is_empty() => {
+                let stamps = self.stamps.get_or_insert_default();
+                match self.layout.date {
+                    Some(date) => stamps.push(&format!("{} {text}", rows.cell(date))),
+                    None => stamps.push(&text),
+                }
+            }
             None => None,
         };
         pushed.ok_or_else(|| self.fault(rows, column))
@@ -208,13 +234,29 @@ impl Reader<'_> {
         if self.log.lines.is_empty() {
             return Err(LogFault::Empty);
         }
+        let dated = self.stamps.is_some();
         if let Some(stamps) = self.stamps.take() {
-            self.log.time = stamps.seconds().ok_or_else(|| LogFault::AmbiguousDates(column.clone()))?;
+            if stamps.may_be_minutes(&column) {
+                self.note("read the time as hours and minutes; for minutes and seconds, head it `time (mm:ss)`", None);
+            }
+            let (time, shifts) = stamps.seconds(&column)?;
+            self.log.time = time;
+            for row in shifts {
+                self.note("took out the hour by which daylight saving moved the clock", Some(self.log.lines[row]));
+            }
             self.log.time_unit = Some(1.0);
             self.note("read the time stamps as seconds since the first row", None);
         }
         match self.log.time.windows(2).position(|pair| pair[1] < pair[0]) {
-            Some(row) => Err(LogFault::TimeBackwards { line: self.log.lines[row + 1], column }),
+            Some(row) => {
+                let (line, fall) = (self.log.lines[row + 1], self.log.time[row] - self.log.time[row + 1]);
+                let put_back = dated && (3_000.0..=3_600.0).contains(&fall);
+                Err(if put_back {
+                    LogFault::ClockPutBack { line, column }
+                } else {
+                    LogFault::TimeBackwards { line, column }
+                })
+            }
             None => Ok(self.log),
         }
     }

@@ -6,6 +6,9 @@ use super::{Belief, Filter, Guess, System, Windows};
 use crate::Record;
 use crate::summary::Summary;
 
+/// The size that is expected of a load, as a share of its input's spread.
+const LOAD: f64 = 0.3;
+
 /// Everything that a fit learns about a system.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Estimate {
@@ -22,6 +25,12 @@ impl Estimate {
     /// A first estimate, which expects to be wrong by a tenth of the outputs' spread.
     pub fn rough(parameters: Vec<f64>, belief: Belief, summary: &Summary) -> Self {
         Self { parameters, belief, noise: summary.spreads.iter().map(|spread| 0.1 * spread).collect(), drift: 1e-3 }
+    }
+
+    /// The estimate for [`System::with_loads`], given the spread of each input.
+    pub fn with_loads(&self, spreads: &[f64]) -> Self {
+        let spreads: Vec<f64> = spreads.iter().map(|spread| LOAD * spread).collect();
+        Self { belief: self.belief.extended(&spreads), ..self.clone() }
     }
 
     /// A filter for the system with these parameters frozen.
@@ -41,8 +50,7 @@ impl Estimate {
     ) -> Vec<f64> {
         let (mut filter, mut starts, mut reached) = (self.filter(frozen), Vec::new(), 0);
         for &Range { start, .. } in windows {
-            let run = &record.runs[record.runs.partition_point(|run| run.end <= start)];
-            let earliest = run.start.max(start.saturating_sub(memory));
+            let earliest = record.run_of(start).start.max(start.saturating_sub(memory));
             if reached <= earliest || reached > start {
                 filter.reset();
                 reached = earliest;

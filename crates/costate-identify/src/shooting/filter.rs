@@ -4,13 +4,12 @@ use std::ops::Range;
 
 use costate_autodiff::{Machine, Tape};
 use nalgebra::{DMatrix, DVector};
-use serde::{Deserialize, Serialize};
 
 use super::System;
 use crate::Record;
 
 /// Where the state is likely to be when nothing has been measured.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Belief {
     pub mean: Vec<f64>,
     /// Square and symmetric.
@@ -22,6 +21,20 @@ impl Belief {
     pub fn independent(mean: Vec<f64>, spreads: &[f64]) -> Self {
         let variances = DVector::from_iterator(spreads.len(), spreads.iter().map(|spread| spread * spread));
         Self { mean, covariance: DMatrix::from_diagonal(&variances).as_slice().to_vec() }
+    }
+
+    /// The belief in the first states alone.
+    pub fn first(&self, states: usize) -> Self {
+        let covariance = self.matrix().resize(states, states, 0.0).as_slice().to_vec();
+        Self { mean: self.mean[..states].to_vec(), covariance }
+    }
+
+    /// With more states, independent and of mean zero.
+    pub fn extended(&self, spreads: &[f64]) -> Self {
+        let (old, size) = (self.mean.len(), self.mean.len() + spreads.len());
+        let mut covariance = self.matrix().resize(size, size, 0.0);
+        (old..size).for_each(|state| covariance[(state, state)] = spreads[state - old].powi(2));
+        Self { mean: [&self.mean[..], &vec![0.0; spreads.len()]].concat(), covariance: covariance.as_slice().to_vec() }
     }
 
     pub fn variance(&self, state: usize) -> f64 {
@@ -40,8 +53,10 @@ pub(crate) struct Filter<'a> {
     noise: &'a [f64],
     /// The outputs and the next state; then their slopes by the state, column by column.
     machine: Machine<f64>,
-    /// The variance that each step adds, as a share of the belief's.
-    drift: f64,
+    /// The covariance that each step adds.
+    pub process: DMatrix<f64>,
+    /// Per output that the last observed row had: its error, and the variance that was expected of that.
+    pub innovations: Vec<Option<(f64, f64)>>,
     pub state: DVector<f64>,
     covariance: DMatrix<f64>,
     slopes: DMatrix<f64>,
@@ -52,7 +67,7 @@ pub(crate) struct Filter<'a> {
 }
 
 impl<'a> Filter<'a> {
-    /// `noise` is the size of each output's error.
+    /// `noise` is the size of each output's error, and `drift` the share of the belief's variance that a step adds.
     pub fn new(system: &'a System, belief: &'a Belief, noise: &'a [f64], drift: f64) -> Self {
         let states = system.states;
         let tape = Tape::trace(states + system.inputs, |graph, inputs| {
@@ -68,7 +83,22 @@ impl<'a> Filter<'a> {
         let (direction, gain, moved) = (vector.clone(), vector.clone(), vector);
         let (state, covariance) = (DVector::from_column_slice(&belief.mean), belief.matrix());
         let (machine, slopes, scratch) = (Machine::new(&tape), square.clone(), square);
-        Self { system, belief, noise, machine, drift, state, covariance, slopes, scratch, direction, gain, moved }
+        let (process, innovations) = (&covariance * drift, vec![None; system.outputs()]);
+        Self {
+            system,
+            belief,
+            noise,
+            machine,
+            process,
+            innovations,
+            state,
+            covariance,
+            slopes,
+            scratch,
+            direction,
+            gain,
+            moved,
+        }
     }
 
     /// Forgets what was measured.
@@ -90,13 +120,15 @@ impl<'a> Filter<'a> {
         let results = self.system.outputs() + self.system.states;
         let found = self.machine.run(&[self.state.as_slice(), record.inputs.row(row)]);
         self.moved.fill(0.0);
+        self.innovations.fill(None);
         for (output, &measured) in record.outputs.row(row).iter().enumerate().filter(|(_, value)| !value.is_nan()) {
             let slopes = found[results + output..].iter().step_by(results);
             self.direction.iter_mut().zip(slopes).for_each(|(to, &slope)| *to = slope);
             self.gain.gemv(1.0, &self.covariance, &self.direction, 0.0);
             let variance = self.gain.dot(&self.direction) + self.noise[output].powi(2);
-            let surprise = self.system.error(output, measured, found[output]) - self.direction.dot(&self.moved);
-            self.moved.axpy(surprise / variance, &self.gain, 1.0);
+            let innovation = self.system.error(output, measured, found[output]) - self.direction.dot(&self.moved);
+            self.innovations[output] = Some((innovation, variance));
+            self.moved.axpy(innovation / variance, &self.gain, 1.0);
             self.covariance.ger(-1.0 / variance, &self.gain, &self.gain, 1.0);
         }
         self.state += &self.moved;
@@ -125,8 +157,8 @@ impl<'a> Filter<'a> {
         }
         self.scratch.gemm(1.0, &self.slopes, &self.covariance, 0.0);
         self.scratch.transpose_mut();
-        self.covariance.copy_from_slice(&self.belief.covariance);
-        self.covariance.gemm(1.0, &self.slopes, &self.scratch, self.drift);
+        self.covariance.copy_from(&self.process);
+        self.covariance.gemm(1.0, &self.slopes, &self.scratch, 1.0);
         self.covariance.fill_upper_triangle_with_lower_triangle();
         if !(self.covariance.trace() + self.state.sum()).is_finite() {
             self.reset();

@@ -5,6 +5,7 @@
 
 mod estimate;
 mod filter;
+mod forms;
 mod gram;
 mod solve;
 mod stage;

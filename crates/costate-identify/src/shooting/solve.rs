@@ -4,7 +4,7 @@ use costate_autodiff::Lanes;
 use nalgebra::{DMatrix, DVector};
 
 use super::gram::{Gram, entry};
-use super::windows::Normal;
+use super::sweep::Normal;
 use super::{Belief, Guess, Windows};
 
 /// A start is expected within this many standard deviations of the states' mean. That only settles what a window

@@ -96,7 +96,10 @@ impl<'a> Stage<'a> {
         let sizes = errors.sizes();
         self.errors = errors;
         if sizes.iter().all(|size| size.is_finite()) {
-            let bounded = sizes.iter().zip(&self.summary.spreads).map(|(size, spread)| size.max(1e-5 * spread));
+            let bounded = sizes
+                .iter()
+                .zip(&self.summary.spreads)
+                .map(|(size, spread)| size.max(self.summary.negligible / 30.0 * spread));
             self.estimate.noise = bounded.collect();
             self.estimate.drift = self.misfit().powi(2).min(1.0) / self.summary.memory() as f64;
             if of_states {

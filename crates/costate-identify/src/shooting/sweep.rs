@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Simd};
+use costate_autodiff::{LANES, Lanes, Machine, Number, Pack, Simd, vectorised};
+use nalgebra::DMatrix;
+use rayon::prelude::*;
 
 use super::gram::{Gram, entry};
 use super::windows::{OUTLIER, set_lane, with_parameters};
@@ -83,5 +85,33 @@ impl<'a> Sweep<'a> {
             *entry(&mut self.next, result * packs * LANES + parameter) += slope.0[lane];
         }
         std::mem::swap(&mut self.now, &mut self.next);
+    }
+}
+
+/// Gauss and Newton's equations, as `Σ r rᵀ` over rows `r` of slopes by the parameters, the error, and slopes by a start.
+pub(super) struct Normal {
+    /// The lower triangle for the parameters and the error.
+    pub shared: DMatrix<f64>,
+    /// Per window, the rows for its start, up to the diagonal.
+    pub own: Vec<DMatrix<f64>>,
+}
+
+impl Windows<'_> {
+    pub(super) fn linearise(&self, guess: &Guess) -> Normal {
+        let (states, shared) = (self.system.states, self.system.parameters + 1);
+        let part = |windows: Range<usize>| {
+            let (mut sweep, mut own) = (Sweep::new(self, guess), Vec::new());
+            self.run(guess, windows, |window, path| {
+                vectorised!(simd => sweep.add(simd, self.rows[window].clone(), path));
+                own.push(sweep.gram.take_rows(shared..shared + states));
+            });
+            Normal { shared: sweep.gram.take_rows(0..shared), own }
+        };
+        let mut whole = Normal { shared: DMatrix::zeros(shared, shared), own: Vec::new() };
+        for part in self.parts().map(part).collect::<Vec<_>>() {
+            whole.shared += part.shared;
+            whole.own.extend(part.own);
+        }
+        whole
     }
 }

@@ -48,13 +48,6 @@ impl System {
         Self { states, inputs, parameters, angles, tape, step, slopes, by_state, by_parameter }
     }
 
-    /// The same system with its parameters fixed.
-    pub fn frozen(&self, parameters: &[f64]) -> Self {
-        Self::trace([self.states, self.inputs, 0], self.angles.clone(), |graph, [state, input, _]| {
-            graph.call(&self.tape, &[state, input, &graph.constants(parameters)])
-        })
-    }
-
     pub fn outputs(&self) -> usize {
         self.angles.len()
     }

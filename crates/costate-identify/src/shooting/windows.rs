@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use costate_autodiff::{LANES, Lanes, Machine, Pack, vectorised};
-use nalgebra::DMatrix;
+use costate_autodiff::{LANES, Lanes, Machine, Pack};
 use rayon::prelude::*;
 
 use super::System;
-use super::sweep::Sweep;
 use crate::Record;
 
 /// An error beyond this many standard deviations counts in proportion, not squared, so that spikes do not rule.
@@ -30,14 +28,6 @@ pub(crate) struct Windows<'a> {
     pub rows: &'a [Range<usize>],
     /// Per output, the size of an ordinary error.
     pub noise: &'a [f64],
-}
-
-/// Gauss and Newton's equations, as `Σ r rᵀ` over rows `r` of slopes by the parameters, the error, and slopes by a start.
-pub(super) struct Normal {
-    /// The lower triangle for the parameters and the error.
-    pub shared: DMatrix<f64>,
-    /// Per window, the rows for its start, up to the diagonal.
-    pub own: Vec<DMatrix<f64>>,
 }
 
 impl Windows<'_> {
@@ -72,31 +62,13 @@ impl Windows<'_> {
         if sum.is_nan() { f64::INFINITY } else { sum }
     }
 
-    pub(super) fn linearise(&self, guess: &Guess) -> Normal {
-        let (states, shared) = (self.system.states, self.system.parameters + 1);
-        let part = |windows: Range<usize>| {
-            let (mut sweep, mut own) = (Sweep::new(self, guess), Vec::new());
-            self.run(guess, windows, |window, path| {
-                vectorised!(simd => sweep.add(simd, self.rows[window].clone(), path));
-                own.push(sweep.gram.take_rows(shared..shared + states));
-            });
-            Normal { shared: sweep.gram.take_rows(0..shared), own }
-        };
-        let mut whole = Normal { shared: DMatrix::zeros(shared, shared), own: Vec::new() };
-        for part in self.parts().map(part).collect::<Vec<_>>() {
-            whole.shared += part.shared;
-            whole.own.extend(part.own);
-        }
-        whole
-    }
-
-    fn parts(&self) -> impl IndexedParallelIterator<Item = Range<usize>> {
+    pub(super) fn parts(&self) -> impl IndexedParallelIterator<Item = Range<usize>> {
         let (count, size) = (self.rows.len(), self.rows.len().div_ceil(PARTS).next_multiple_of(LANES).max(1));
         (0..count.div_ceil(size)).into_par_iter().map(move |part| part * size..count.min((part + 1) * size))
     }
 
     /// Simulates windows sixteen at a time, and hands over each one's path: row by row, the state and the outputs.
-    fn run(&self, guess: &Guess, windows: Range<usize>, mut done: impl FnMut(usize, &[f64])) {
+    pub(super) fn run(&self, guess: &Guess, windows: Range<usize>, mut done: impl FnMut(usize, &[f64])) {
         let (System { states, inputs, .. }, outputs) = (self.system, self.system.outputs());
         let mut machine = with_parameters(&self.system.step, guess);
         let mut paths = vec![Vec::new(); LANES];

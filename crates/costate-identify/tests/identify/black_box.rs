@@ -1,6 +1,8 @@
 //! Models without equations, against ARX models fitted here and against the sensors' noise.
 
-use costate_identify::{Fit, fit};
+use std::sync::Mutex;
+
+use costate_identify::{Fit, FitOptions, Progress, fit, fit_observed};
 use nalgebra::{DMatrix, DVector};
 
 use crate::{Bench, csv, error, read, record};
@@ -103,8 +105,11 @@ fn a_long_and_densely_sampled_log_keeps_its_sample_time() {
 fn the_plant_knows_where_the_log_ends() {
     let fit = fitted(&LINEAR.steps(600, 15, 1));
     let (plant, output) = (fit.model.fitted_plant(), fit.model.ranges[0]);
-    let novelty =
-        |y: f64, u: f64| plant.novelty.evaluate(&[&[y][..], &vec![0.0; plant.hidden.len()], &[u]].concat())[0];
+    let novelty = |y: f64, u: f64| {
+        plant
+            .novelty
+            .evaluate(&[vec![y], vec![0.0; plant.hidden.len()], vec![u], vec![0.0; plant.parameters.len()]].concat())[0]
+    };
     assert_eq!(novelty(0.0, 1.0), 0.0);
     assert!((novelty(output.high + 2.0 * output.radius(), 0.0) - 1.0).abs() < 1e-9);
     assert!(novelty(0.0, -3.0) > 0.45);
@@ -132,4 +137,15 @@ fn logs_that_determine_no_model_are_refused_by_name() {
         let said = fit(&record(&[&csv(&rows)])).unwrap_err().to_string();
         assert!(said.contains(words), "{said}");
     }
+}
+
+#[test]
+fn a_fit_tells_each_model_that_it_tries() {
+    let told = Mutex::new(Vec::new());
+    let record = record(&[&csv(&SENSOR.steps(400, 12, 0))]);
+    let fit = fit_observed(&record, &FitOptions::default(), &|progress| told.lock().unwrap().push(progress)).unwrap();
+    let told = told.into_inner().unwrap();
+    let mut refined = fit.trials.iter().filter(|trial| trial.structure.lags.is_none());
+    assert!(fit.trials.len() > 2 && refined.all(|trial| told.contains(&Progress::Trying(trial.structure))));
+    assert_eq!(told.last(), Some(&Progress::Refining(400)));
 }

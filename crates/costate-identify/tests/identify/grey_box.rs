@@ -1,11 +1,13 @@
 //! Parameters of given equations, against the values that made the log.
 
+use std::sync::Mutex;
+
 use costate_autodiff::random;
 use costate_equations::ProblemFile;
-use costate_identify::{Equations, Estimation, Log, Method};
+use costate_identify::{Equations, Estimation, Log, Method, Progress};
 use costate_plants::Problem;
 
-use crate::{Bench, csv, error};
+use crate::{Bench, csv, error, late};
 
 const PENDULUM: Bench<2> =
     Bench { slope: |[y, v], u| [v, 3.0 * u - 9.0 * y.sin() - 0.4 * v], sensor: |[y, _]| y, dt: 0.05, noise: 0.01 };
@@ -105,4 +107,27 @@ fn the_warm_up_finds_a_state_that_is_not_logged() {
     let problem = problem("gain = 3", "gain*u - 9*sin(y) - 0.4*v");
     let rows = &Bench { noise: 0.0, ..PENDULUM }.steps(300, 12, 1)[100..];
     assert!(error(&Equations(&problem).predict(&log(&problem, &csv(rows)), 5).unwrap(), rows) < 2e-3);
+}
+
+#[test]
+fn an_estimation_tells_each_method_that_it_tries() {
+    let (problem, told) = (problem("gain = 1", "gain*u - 9*sin(y) - 0.4*v"), Mutex::new(Vec::new()));
+    let (logs, observe) = ([log(&problem, &csv(&PENDULUM.steps(400, 12, 0)))], |it| told.lock().unwrap().push(it));
+    let found = Equations(&problem).estimate_observed(&logs, &["gain".into()], None, &observe).unwrap();
+    let told = told.into_inner().unwrap();
+    assert!(told.contains(&Progress::Estimating(found.method)), "{told:?}");
+    assert_eq!(told.last(), Some(&Progress::Refining(400)));
+}
+
+#[test]
+fn a_dead_time_is_estimated_from_far_off_and_comes_out_in_whole_steps() {
+    let rows = late(&PENDULUM.steps(900, 25, 1), 60);
+    let text = "parameters = { gain = 1, dead = 0.21 }\nstates = { y = {}, v = {} }\ncontrols.u.delay = 'dead/dt'\n\
+                derivatives = { y = 'v', v = 'gain*u - 9*sin(y) - 0.4*v' }";
+    let read = ProblemFile::from_text("p.toml", text).equations(0.05).unwrap();
+    let (logs, names) = ([log(&read.problem, &csv(&rows))], ["gain".into(), "dead".into()]);
+    let found =
+        Equations(&read.problem).estimate_observed(&logs, &names, Some(&read.delays), &|_| {}).unwrap().parameters;
+    assert!((found[0].value - 3.0).abs() < 0.01 && (found[1].value - 3.0).abs() < 1e-9, "{found:?}");
+    assert!(found[1].first_guess == 0.21 && found[1].standard_error < 0.01);
 }

@@ -1,5 +1,6 @@
 //! Logs of plants whose equations are known, read, fitted and predicted.
 
+mod awkward;
 mod black_box;
 mod grey_box;
 mod reading;
@@ -54,6 +55,11 @@ impl<const N: usize> Bench<N> {
             [level, 0.0]
         })
     }
+}
+
+/// The same run with each input logged so many rows before it acts.
+fn late(rows: &[[f64; 3]], delay: usize) -> Vec<[f64; 3]> {
+    rows.iter().zip(&rows[delay..]).map(|(&[time, _, y], later)| [time, later[1], y]).collect()
 }
 
 fn csv(rows: &[[f64; 3]]) -> String {

@@ -1,5 +1,6 @@
 //! Logs as people save them give the numbers of a clean one, or an error that names the cause.
 
+use costate_identify::{Column, Columns, Log, TimeColumn};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -27,6 +28,12 @@ fn every_usual_form_gives_the_same_numbers() {
         (CLEAN.replace("y\n", "y\ns,%,mm\n"), "units"),
         (CLEAN.replace("\n1,", "\n# paused\ntime,u,y\n1,"), "repeated header"),
         (format!("{CLEAN}Total,1207.5,17.375\n"), "totals"),
+        (format!("# {}", CLEAN.replace(',', " ")), "separator"),
+        (format!("# run 4: time u y\n#{CLEAN}"), "1 row above"),
+        (
+            format!("| {}", CLEAN.replace(',', " | ").replace('\n', " |\n| ")).replacen('\n', "\n|---|---|---|\n", 1),
+            "rule",
+        ),
         ("note,y,u,time\nok,20.25,1200.5,0\n,-3,0,0.5\n\"a, b\",0.125,7,1\n".to_owned(), ""),
     ];
     for (text, repair) in forms {
@@ -51,11 +58,73 @@ fn dates_become_seconds() {
         ["31 Jan 2024 23:59:59.5", "1 Feb 2024 00:00:01"],
         ["2024/01/31 9:59:59.5", "2024/01/31 10:00:01"],
         ["23:59:59.5", "00:00:01"],
+        ["47:59:59.5", "48:00:01"],
+        ["59:59.5", "00:01.0"],
+        ["0 days 23:59:59.5", "1 days 00:00:01"],
+        ["2 sec", "3500 ms"],
+        ["2024-10-27 02:59:59.5 +0200", "2024-10-27 02:00:01 +0100"],
+        ["\"2024-01-31 23:59:59,500\"", "\"2024-02-01 00:00:01,000\""],
     ];
     for [first, second] in pairs {
         let log = read(&format!("time,u,y\n{first},1,2\n{second},3,4\n")).unwrap();
         assert_eq!(log.time, [0.0, 1.5], "{first}");
     }
+}
+
+#[test]
+fn the_time_is_found_and_named() {
+    let forms = [
+        ("T,time_s,y\n20,0,1\n21,2,1\n", "time_s", 2.0),
+        ("T,y\n0,1\n2,1\n", "T", 2.0),
+        ("millis,y\n0,1\n2,1\n", "millis", 2.0),
+        ("Date,Time,y\n2024-01-01,10:00:00,1\n2024-01-03,10:00:00,1\n", "Time", 172_800.0),
+        ("time (mm:ss),y\n00:59,1\n01:01,1\n", "time (mm:ss)", 2.0),
+        ("time,y\n00:59,1\n01:01,1\n", "time", 120.0),
+    ];
+    let wanted = Columns { time: TimeColumn::Likely(None), required: vec![Column::named("y")], optional: Vec::new() };
+    for (text, header, step) in forms {
+        let log = Log::parse("log.csv", text.as_bytes(), &wanted).unwrap();
+        assert_eq!((&*log.time_header, log.time[1] - log.time[0]), (header, step));
+        assert!(log.repairs.iter().any(|it| it.action == format!("took the time from the column `{header}`")));
+    }
+}
+
+#[test]
+fn columns_go_by_number_and_no_row_is_lost_for_want_of_a_header() {
+    let numbered = |name: &str, number: &str| Column { name: name.to_owned(), headers: vec![number.to_owned()] };
+    let required = vec![numbered("u", "2"), numbered("y", "3")];
+    let wanted = Columns { time: TimeColumn::Named(Column::named("1")), required, optional: Vec::new() };
+    let bare = CLEAN.split_once('\n').unwrap().1;
+    let forms = [
+        bare.into(),
+        CLEAN.into(),
+        format!("Rig 4\n{bare}"),
+        bare.replace(',', ";").replace('.', ","),
+        bare.replace(',', "  "),
+        bare.replace(',', "\t"),
+    ];
+    for text in forms {
+        let log = Log::parse("log.csv", text.as_bytes(), &wanted).unwrap_or_else(|error| panic!("{text}: {error}"));
+        assert_eq!(
+            (log.time, log.values),
+            (vec![0.0, 0.5, 1.0], vec![vec![1200.5, 0.0, 7.0], vec![20.25, -3.0, 0.125]]),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn daylight_saving_is_taken_out_of_local_time() {
+    let local = |day: &str, times: [&str; 5]| {
+        read(&times.iter().fold("time,u,y\n".to_owned(), |text, time| text + &format!("{day} {time},1,2\n")))
+            .unwrap()
+            .time
+    };
+    let even = [0.0, 1800.0, 3600.0, 5400.0, 7200.0];
+    assert_eq!(local("2024-03-31", ["01:00", "01:30", "03:00", "03:30", "04:00"]), even);
+    assert_eq!(local("2024-10-27", ["02:00", "02:30", "02:00", "02:30", "03:00"]), even);
+    // No clock changes on a Saturday, so there the hour is a gap.
+    assert_eq!(local("2024-03-30", ["01:00", "01:30", "03:00", "03:30", "04:00"])[2], 7200.0);
 }
 
 #[test]
@@ -81,6 +150,9 @@ fn faults_name_their_line_or_column() {
         ("time,u,y\n01/02/2024,1,2\n01/03/2024,1,2\n", "day or the month first"),
         ("Rig 4\ntime,u,level\n0,1,2\n", "no column is called `y`; its header has `time`, `u`, `level`"),
         ("time,u,y (m),y (ft)\n0,1,2,3\n", "`y` fits more than one column"),
+        ("time,u,y,remark\n0,1,2,\"sticks\n1,1,2,\n2,1,2,\n", "line 2: a quote opens"),
+        ("time,u,y\n2024-10-27 02:59,1,2\n2024-10-27 02:00,1,2\n", "line 3: the time in column `time` falls back"),
+        ("0,1,2\n1,1,2\n", "no header"),
         ("time,u,y\n", "no rows"),
         ("", "no rows"),
         ("t\0i\0m\0e\0,\0u\0,\0y\0\n\0", "UTF-8"),

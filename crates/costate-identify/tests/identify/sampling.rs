@@ -57,3 +57,20 @@ fn empty_inputs_are_held_and_empty_outputs_left_out() {
     assert_told(&record, "held `u` over an empty cell (line 3)");
     assert_told(&record, "`y` where its cell is empty (line 4)");
 }
+
+#[test]
+fn error_codes_and_spikes_are_left_out_by_line_and_true_jumps_kept() {
+    let true_value = |row: usize| 20.0 + (row as f64 / 9.0).sin() + if row >= 70 { 6.0 } else { 0.0 };
+    let mut rows: Vec<_> = (0..120).map(|row| [row as f64, (row / 30) as f64, true_value(row)]).collect();
+    for (row, value) in [(0, -127.0), (10, -127.0), (11, -127.0), (40, 85.0), (100, 23.0)] {
+        rows[row][2] = value;
+    }
+    rows[50][1] = -9999.0;
+    let record = record(&[&csv(&rows)]);
+    let missing: Vec<_> =
+        record.outputs.column(0).enumerate().filter(|(_, value)| value.is_nan()).map(|(row, _)| row).collect();
+    assert_eq!((missing, record.inputs.row(50)), (vec![0, 10, 11, 40, 100], &[1.0][..]));
+    assert_told(&record, "took -127 in `y` for an error code, and did without it (lines 2, 12, 13)");
+    assert_eq!(record.repairs.len(), 3, "{:?}", record.repairs);
+    assert_told(&record, "spike in `y` (lines 42, 102)");
+}

@@ -24,7 +24,7 @@ impl VaryingNoise {
         let whitened = constant.solve_lower_triangular(&model.residuals(steps)).ok_or(LearnError::NoNoise)?;
         let (states, inputs) = (model.states(), model.inputs.clone());
         let entries = place(states, 0);
-        let surprise = Tape::trace(entries + states, |graph, both| {
+        let surprisal = Tape::trace(entries + states, |graph, both| {
             let (triangle, residual) = both.split_at(entries);
             let mut standard = Vec::new();
             for row in 0..states {
@@ -34,7 +34,7 @@ impl VaryingNoise {
             vec![graph.sum((0..states).map(|row| triangle[place(row, row)] + standard[row].square() * 0.5))]
         });
         let mut network = training.network(inputs.centres.len(), entries);
-        training.descend(&mut network, [&inputs.scale_rows(steps.inputs()), &whitened], &surprise);
+        training.descend(&mut network, [&inputs.scale_rows(steps.inputs()), &whitened], &surprisal);
         Ok(Self { inputs, constant, network })
     }
 

@@ -32,13 +32,17 @@ pub struct RestPoint {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum RestError {
     /// No steady state was found within the limits.
-    #[error("no command within the limits holds `{0}` still; if it need not come to rest, mark it `free = true`")]
+    #[error(
+        "no command within the limits holds `{0}` still; if it need not come to rest, mark it `free = true`, or state a task with `[goal]`, `[final]` or `rests = false`"
+    )]
     Drifts(String),
     /// Every steady state breaks a limit.
     #[error("every steady state breaks the limits of `{0}`")]
     BreaksLimit(String),
     /// The cost falls for ever among the steady states.
-    #[error("the cost has no minimum: it keeps falling as `{0}` grows; add a term that charges for it, or a limit")]
+    #[error(
+        "the cost has no minimum: it keeps falling as `{0}` grows; add a term that charges for it, or a limit, or end the runs with `final_cost`"
+    )]
     Unbounded(String),
 }
 

@@ -1,33 +1,41 @@
 //! Controllers that keep learning on the device.
 //!
-//! At each step the controller estimates the plant's parameters, moves its rest point to theirs, and rescales what its
-//! network sees so that the gain at rest is that of their Riccati critic. With no change it is the ordinary controller.
+//! This is parameter estimation and a gain schedule around a fixed network. At each step the controller estimates the
+//! plant's parameters, checks that they predict it, moves its rest point to theirs, and rescales what its network
+//! sees so that the gain at rest is that of their Riccati solution. With no change it is the ordinary controller.
 //! Its public cells are `status`, `freeze`, `fallbacks`, and an `estimate_…` per parameter.
 
-mod drift;
+mod error;
 mod estimator;
-mod lens;
+mod law;
+mod model;
 mod monitor;
 mod newton;
+mod prediction;
 mod program;
+mod provisional;
+mod readings;
 mod rest;
 mod schedule;
-mod senses;
-mod trial;
+mod scores;
+mod selection;
+mod steady_state;
+mod validation;
+mod washout;
 
 use costate_controllers::Controller;
 use costate_controllers::design::Design;
 use costate_controllers::observer::{self, ObserverError};
 use costate_plants::{Objective, ProblemError};
-use drift::Drift;
 use estimator::Estimator;
-use lens::Lens;
-use program::Learner;
+use law::ScheduledLaw;
+use model::ParametricModel;
+use prediction::Predictor;
+use program::Program;
 use rest::RestTracker;
-use schedule::Schedule;
-use senses::Senses;
+use schedule::GainSchedule;
 
-use crate::automatic::{self, Options, Progress, Trained};
+use crate::automatic::{self, Learnt, Options, Progress, Trained};
 
 /// The most states and controls together.
 pub const MAX_VARIABLES: usize = 64;
@@ -69,31 +77,39 @@ pub struct Adaptive {
 
 /// Trains an adaptive controller, calling `observe` now and then.
 pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progress)) -> Result<Adaptive, AdaptiveError> {
+    check(design)?;
+    around(&automatic::learn(design, options, observe), options.seed)
+}
+
+/// Refuses, before any training, a problem that [`around`] would refuse.
+pub fn check(design: &Design) -> Result<(), AdaptiveError> {
+    Predictor::new(design, &model(design)?)?;
+    Ok(())
+}
+
+/// Makes an adaptive controller of a law for the nominal plant.
+pub fn around(Learnt { design, law, curve, notes, .. }: &Learnt, seed: u64) -> Result<Adaptive, AdaptiveError> {
+    let model = model(design)?;
+    let (predictor, scheduled) = (Predictor::new(design, &model)?, ScheduledLaw::new(design, law));
+    let (estimator, tracker) = (Estimator::new(&model), RestTracker::new(design, &model));
+    let schedule = GainSchedule::new(&scheduled, &model, seed);
+    let controller = Program { model: &model, predictor, estimator, tracker, law: &scheduled, schedule }.controller();
+    let names: Vec<&str> = model.estimated.iter().map(|it| &*model.problem.parameters[it.index].name).collect();
+    let note = format!("The controller estimates `{}` as it runs, and follows them.", names.join("`, `"));
+    let trained = Trained { controller, curve: curve.clone(), notes: [&notes[..], &[note]].concat() };
+    Ok(Adaptive { trained, frozen: observer::complete(design, law)? })
+}
+
+fn model(design: &Design) -> Result<ParametricModel, AdaptiveError> {
     refuse_unsupported(design)?;
-    let drift = Drift::new(design)?;
-    if drift.drifting.is_empty() {
-        return Err(AdaptiveError::NothingToLearn);
-    }
-    let senses = Senses::new(design, &drift)?;
-    let Trained { controller: law, curve, mut notes } = automatic::train(design, options, observe);
-    let lens = Lens::new(design, &law);
-    let (estimator, tracker) = (Estimator::new(&drift), RestTracker::new(design, &drift));
-    let schedule = Schedule::new(&lens, &drift, options.seed);
-    let controller = Learner { drift: &drift, senses, estimator, tracker, lens: &lens, schedule }.controller();
-    let names: Vec<&str> = drift.drifting.iter().map(|it| &*drift.problem.parameters[it.index].name).collect();
-    notes.push(format!("The controller estimates `{}` as it runs, and follows them.", names.join("`, `")));
-    Ok(Adaptive { trained: Trained { controller, curve, notes }, frozen: observer::attach(design, law)? })
+    Some(ParametricModel::new(design)?).filter(|model| !model.estimated.is_empty()).ok_or(AdaptiveError::NothingToLearn)
 }
 
 fn refuse_unsupported(design: &Design) -> Result<(), AdaptiveError> {
     let problem = design.problem();
-    let (key, remedy) = if matches!(problem.objective, Objective::Ideal(_)) {
-        ("`[ideal]`", "give a `cost` in its place")
-    } else if problem.offset_free {
-        ("`offset_free`", "remove it, and name any constant load as a parameter, which is then estimated")
-    } else {
-        let size = problem.states.len() + problem.controls.len();
-        return if size > MAX_VARIABLES { Err(AdaptiveError::TooLarge(size)) } else { Ok(()) };
-    };
-    Err(AdaptiveError::Unsupported { key, remedy })
+    if matches!(problem.objective, Objective::Ideal(_)) {
+        return Err(AdaptiveError::Unsupported { key: "`[ideal]`", remedy: "give a `cost` in its place" });
+    }
+    let size = problem.states.len() + problem.controls.len();
+    if size > MAX_VARIABLES { Err(AdaptiveError::TooLarge(size)) } else { Ok(()) }
 }

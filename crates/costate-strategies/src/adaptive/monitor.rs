@@ -11,6 +11,8 @@ use costate_controllers::observer::{Memory, below, select};
 const WINDOW: (f64, f64) = (0.25, 25.0);
 /// The plant is far from rest above this mean square error, in scales.
 const FAR: f64 = 0.01;
+/// No error counts as more than this many scales.
+const LARGEST_DISTANCE: f64 = 10.0;
 /// It is calming down if that error falls to this share of the last window's.
 const CALMING: f64 = 0.7;
 /// The shares of misfits below which a window is good, and above which it may be troubled.
@@ -25,13 +27,15 @@ const PAUSE: f64 = 200.0;
 pub(super) struct Monitor<'g> {
     /// Windows until learning goes on.
     pause: Var<'g>,
+    distance: Var<'g>,
     window: f64,
 }
 
 impl<'g> Monitor<'g> {
     pub fn recall(memory: &mut Memory<'g>, horizon: usize) -> Self {
         let pause = memory.recall(Cell { learnt: true, ..Cell::new("pause") });
-        Self { pause, window: (WINDOW.0 * horizon as f64).max(WINDOW.1).round() }
+        let distance = memory.recall(Cell::new("distance from rest"));
+        Self { pause, distance, window: (WINDOW.0 * horizon as f64).max(WINDOW.1).round() }
     }
 
     /// The flag that learning is paused.
@@ -39,13 +43,25 @@ impl<'g> Monitor<'g> {
         below(-self.pause, -0.5)
     }
 
-    /// The change to go on with. `distance` is the largest error from rest in scales; `misfit` and `active` are flags.
+    /// The flag that the plant was far from rest in the last step.
+    pub fn is_far(&self) -> Var<'g> {
+        below(-self.distance.square(), -FAR)
+    }
+
+    /// Takes note of the largest error from rest, in scales, for the next step's review.
+    pub fn observe(&self, memory: &mut Memory<'g>, distance: Var<'g>) {
+        memory
+            .store(self.distance, distance.constant(LARGEST_DISTANCE).min(distance).finite_or(distance.constant(0.0)));
+    }
+
+    /// The change to go on with, and the flag that it is an earlier one. The others given are flags too.
     pub fn review(
-        self,
+        &self,
         memory: &mut Memory<'g>,
         change: &[Var<'g>],
-        [distance, misfit, active]: [Var<'g>; 3],
-    ) -> Vec<Var<'g>> {
+        [misfit, active, rejected]: [Var<'g>; 3],
+    ) -> (Vec<Var<'g>>, Var<'g>) {
+        let distance = self.distance;
         let (zero, one) = (distance.constant(0.0), distance.constant(1.0));
         let names = ["window's steps", "window's error", "window's misfits", "last window's error", "troubled windows"];
         let [steps, error, misfits, last_error, troubles] = names.map(|name| memory.recall(Cell::new(name)));
@@ -53,7 +69,7 @@ impl<'g> Monitor<'g> {
         let name = "fallbacks: how often the monitor has undone what was learnt";
         let returns = memory.recall(Cell { name: name.into(), learnt: true, public: true });
 
-        let square = (zero + 100.0).min(distance.square());
+        let square = distance.square();
         let sums = [steps + 1.0, error + square / self.window, misfits + misfit / self.window];
         let ends = one - below(sums[0], self.window - 0.5);
         memory.store_many(&[steps, error, misfits], sums.map(|sum| select(ends, zero, sum)));
@@ -75,8 +91,8 @@ impl<'g> Monitor<'g> {
         // Should the last good estimate fail too, the next return is to the plant as shipped.
         memory.store_many(
             &good,
-            good.iter().zip(change).map(|(&good, &now)| select(back, zero, select(keep, now, good))),
+            good.iter().zip(change).map(|(&good, &now)| select(back.max(rejected), zero, select(keep, now, good))),
         );
-        good.iter().zip(change).map(|(&good, &now)| select(back, good, now)).collect()
+        (good.iter().zip(change).map(|(&good, &now)| select(back, good, now)).collect(), back)
     }
 }

@@ -7,8 +7,8 @@ use costate_plants::symbolic::{Factored, dot};
 use costate_plants::{Interval, Local};
 use nalgebra::DMatrix;
 
-use super::drift::Drift;
-use super::rest::Unknowns;
+use super::model::ParametricModel;
+use super::steady_state::Unknowns;
 
 /// The weight of the constraints, beside a cost whose largest curvature is one.
 const STIFFNESS: f64 = 50.0;
@@ -30,9 +30,9 @@ const LARGEST_MULTIPLIER: f64 = 0.2;
 
 impl Unknowns {
     /// From the offsets, the multipliers, the references and the change, to the next offsets and multipliers.
-    pub fn newton(&self, design: &Design, drift: &Drift, terms: &Tape, local: &mut Local) -> Tape {
-        let (problem, size, resting) = (&drift.problem, self.list.len(), self.resting);
-        let origin = [vec![0.0; size], problem.middle_references(), vec![0.0; drift.drifting.len()]].concat();
+    pub fn newton(&self, design: &Design, model: &ParametricModel, terms: &Tape, local: &mut Local) -> Tape {
+        let (problem, size, resting) = (&model.problem, self.list.len(), self.resting);
+        let origin = [vec![0.0; size], problem.middle_references(), vec![0.0; model.estimated.len()]].concat();
         let slopes = local.jacobian(&origin);
         let (curvature, cost_unit) = convex_curvature(local, &origin, size, terms.outputs().len());
         // Makes the constraints' slopes orthonormal, so that slow modes count as much as fast ones.

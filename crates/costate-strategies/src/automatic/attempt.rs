@@ -1,126 +1,81 @@
-//! One actor and critic, trained from their first weights.
+//! One trainer on a problem, with the search for shortcuts that guides it if it explores.
 
-use costate_autodiff::{LANES, Machine, random};
-use rayon::prelude::*;
+use costate_autodiff::random;
 
-use super::agent::Agent;
-use super::block::{Block, Weather};
-use super::crew::Crew;
-use super::imitation::Imitation;
-use super::plan::Plan;
-use super::records::Records;
-use super::scout::Scout;
-use super::search::Search;
-use super::starts::Start;
+use super::prior::prior;
+use super::setup::Setup;
+use super::shooting::Shooting;
+use super::trajectories::BestTrajectories;
+use crate::trainer::{Agent, Examples, Guide, Imitation, Phase, Settings, Trainer};
 
-/// The price of limits starts at this share of its full size, while most runs still break them.
-const FIRST_STRICTNESS: f64 = 0.03;
-/// In a first lesson a scout goes out at this interval of updates.
-const SCOUT_INTERVAL: usize = 32;
+/// The updates from one round of shooting to the next.
+const SHOOTING_INTERVAL: usize = 32;
+/// The share of an explorer's updates that polish its law, and the factor on their learning rates.
+const POLISHING: f64 = 0.2;
+const POLISHING_PACE: f64 = 0.07;
 
 pub(super) struct Attempt {
-    pub plan: Plan,
-    pub agent: Agent,
-    blocks: Vec<Block>,
-    shortcuts: Option<(Scout, Imitation)>,
+    pub trainer: Trainer,
+    pub shooting: Option<Shooting>,
+    pub imitation: Imitation,
 }
 
-/// A stretch of training over which the learning rates fall to nothing.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Lesson<'a> {
-    pub updates: usize,
-    /// The factor on the learning rates.
-    pub pace: f64,
-    /// How many checks came before. Later lessons are stricter about limits.
-    pub number: i32,
-    pub hard_starts: &'a [Start],
+/// The best trajectories, as examples for the actor.
+struct Shortcuts<'a> {
+    setup: &'a Setup<'a>,
+    shooting: &'a mut Shooting,
+    imitation: &'a mut Imitation,
+}
+
+impl Guide for Shortcuts<'_> {
+    fn pull(&mut self, update: usize, agent: &Agent, force: f64) -> Option<&[f32]> {
+        if update.is_multiple_of(SHOOTING_INTERVAL) {
+            self.shooting.shoot(self.setup, agent);
+        }
+        self.imitation.gradient(self.shooting, agent, force)
+    }
+}
+
+impl Examples for Shooting {
+    fn chances(&self) -> &[f64] {
+        &self.chances
+    }
+
+    fn path(&self, run: usize) -> &[f32] {
+        &self.trajectories.best[run].path
+    }
 }
 
 impl Attempt {
-    /// `streams` is the first of the random streams that it may use. Its scout begins with the `known` records.
-    pub fn new(search: &Search<'_>, plan: Plan, streams: u64, known: Option<&Records>) -> Self {
-        let (design, stream) = (search.design, |number| random::stream(search.options.seed, streams + number));
-        let agent = Agent::new(search, &plan, &mut stream(0));
-        let (features, count) = (Machine::new(&agent.features.tape(design)), plan.blocks as u64);
-        let crew = |number| Crew::new(search, &agent, &plan, features.clone(), stream(number));
-        let blocks =
-            (1..=count).map(|number| Block::new(search, &agent, &plan, features.clone(), crew(number))).collect();
-        let shortcuts = (plan.imitation > 0.0).then(|| {
-            let scout = Scout::new(known.cloned().unwrap_or_else(|| Records::new(search)), stream(count + 1));
-            (scout, Imitation::new(design, &agent, features, stream(count + 2)))
-        });
-        Self { plan, agent, blocks, shortcuts }
+    /// `streams` is the first of the random streams that it may use. Its shooting begins with the `known` trajectories.
+    pub fn new(setup: &Setup<'_>, settings: Settings, streams: u64, known: Option<&BestTrajectories>) -> Self {
+        let [rng, examples] =
+            [1, 2].map(|it| random::stream(setup.options.seed, streams + settings.blocks as u64 + it));
+        let shooting = (settings.imitation > 0.0)
+            .then(|| Shooting::new(known.cloned().unwrap_or_else(|| BestTrajectories::new(setup)), rng));
+        let trainer = Trainer::new(setup, prior(setup, &settings), settings, [setup.options.seed, streams]);
+        Self { imitation: Imitation::new(trainer.agent(), examples), trainer, shooting }
     }
 
-    pub fn scout(&self) -> Option<&Scout> {
-        self.shortcuts.as_ref().map(|(scout, _)| scout)
-    }
-
-    /// Gives both attempts the better of their records.
-    pub fn share_records(&mut self, other: &mut Self) {
-        if let (Some((own, _)), Some((other, _))) = (&mut self.shortcuts, &mut other.shortcuts) {
-            own.records.merge(&other.records);
-            other.records.merge(&own.records);
+    /// Gives both attempts the better of their trajectories.
+    pub fn share_trajectories(&mut self, other: &mut Self) {
+        if let (Some(own), Some(other)) = (&mut self.shooting, &mut other.shooting) {
+            own.trajectories.merge(&other.trajectories);
+            other.trajectories.merge(&own.trajectories);
         }
     }
 
-    /// Trains, and after each update gives `observe` the mean cost of a step.
-    ///
-    /// Returns an estimate of the share of the cost that small changes to the commands could still save.
-    pub fn learn(&mut self, search: &Search<'_>, lesson: Lesson<'_>, mut observe: impl FnMut(f64)) -> f64 {
-        let (mut late_cost, mut forgone) = (0.0, 0.0);
-        let (Self { plan, agent, blocks, shortcuts }, problem) = (self, search.design.problem());
-        let mut shortcuts = shortcuts.as_mut().filter(|_| lesson.number == 0);
-        let threaded = blocks.len() > 1 && rayon::current_num_threads() > 1;
-        for update in 0..lesson.updates {
-            let done = if lesson.number == 0 { update as f64 / lesson.updates as f64 } else { 1.0 };
-            let weather = Weather {
-                discount: problem.discount * plan.patience(done),
-                strictness: FIRST_STRICTNESS.powf((1.0 - 1.5 * done).max(0.0)) * 3_f64.powi(lesson.number),
-                hard_starts: lesson.hard_starts,
-                jitter: (plan.jitter * (1.0 - 1.2 * done)).max(plan.tremor),
-                optimism: plan.optimism.powf(1.0 - done),
-            };
-            if threaded {
-                blocks.par_iter_mut().for_each(|block| block.learn(agent, plan, weather));
-            } else {
-                blocks.iter_mut().for_each(|block| block.learn(agent, plan, weather));
-            }
-
-            let force = plan.imitating(done);
-            let imitation = shortcuts.as_mut().filter(|_| force > 0.0).and_then(|(scout, imitation)| {
-                if update % SCOUT_INTERVAL == 0 {
-                    scout.go_out(search, agent);
-                    imitation.choose(&scout.records, &scout.costs);
-                }
-                imitation.gradient(&scout.records, agent, force * blocks[0].mean_push * blocks.len() as f64)
-            });
-            let pace = plan.pace(update, lesson.updates) * lesson.pace;
-            let Agent { actor, critic, .. } = agent;
-            let mut improve = || {
-                actor.descend(
-                    blocks.iter().map(|block| &block.actor.gradient[..]).chain(imitation),
-                    pace * plan.actor.rate,
-                )
-            };
-            let mut fit =
-                || critic.descend(blocks.iter().map(|block| &block.critic.gradient[..]), pace * plan.critic.rate);
-            if threaded {
-                rayon::join(improve, fit);
-            } else {
-                improve();
-                fit();
-            }
-            let cost: f64 = blocks.iter().map(|block| block.cost.sum()).sum();
-            observe(cost / (blocks.len() * LANES * plan.window * plan.stride) as f64);
-            if update + (lesson.updates / 10).max(8) >= lesson.updates {
-                late_cost += cost.abs();
-                forgone += blocks.iter().map(|block| block.forgone.sum()).sum::<f64>();
-            }
-        }
-        if let Some((scout, _)) = shortcuts {
-            scout.survey(search, agent);
-        }
-        forgone / late_cost
+    /// Trains an explorer that has a search for shortcuts: first to find its ways, and then to polish them.
+    pub fn explore(&mut self, setup: &Setup<'_>, mut observe: impl FnMut(f64)) {
+        let Self { trainer, shooting: Some(shooting), imitation } = self else { return };
+        let (settings, mut guide) = (trainer.settings.clone(), Shortcuts { setup, shooting, imitation });
+        let polishing = (POLISHING * settings.updates as f64) as usize;
+        trainer.train(Phase::first(settings.updates - polishing), Some(&mut guide), &mut observe);
+        // Exact gradients alone would move the lines between the ways, so the guide stays.
+        trainer.settings = settings.polishing();
+        let polish = Phase { pace: POLISHING_PACE, anneals: false, ..Phase::first(polishing) };
+        trainer.train(polish, Some(&mut guide), &mut observe);
+        trainer.settings = settings;
+        shooting.survey(setup, trainer.agent());
     }
 }

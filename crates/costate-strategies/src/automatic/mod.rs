@@ -1,66 +1,59 @@
 //! The trainer that needs no tuning.
 //!
-//! A pilot run of the LQR gives the scales, and shows whether the plant must first move away from rest. Each update
-//! then runs a window of steps in SIMD lanes, sweeps the critic's target back through it, and moves both networks.
-//! A check on fresh starts decides whether to go on with those that failed, or to begin again in another style.
+//! Calibration runs of the LQR give the scales, and show whether the plant must first move away from rest. A search then
+//! goes through [`Stage`]s, each of which sets up a [`Trainer`](crate::trainer::Trainer). After each, a check by the
+//! verdict's judge decides whether to go on with the starts that failed, or to begin again in another style.
 
-mod agent;
 mod attempt;
 mod basin;
-mod block;
+mod breaches;
+mod calibration;
 mod candidate;
 mod check;
-mod crew;
-mod features;
-mod gradients;
-mod imitation;
-mod learner;
-mod pilot;
-mod plan;
-mod records;
-mod scout;
+mod cotuning;
+mod curve;
+mod distillation;
+mod hold;
+mod log;
+mod margins;
+mod moves;
+mod prior;
+mod replay;
+mod rollout;
 mod search;
+mod setup;
+mod shooting;
 mod starts;
-mod sweep;
-mod trial;
+pub mod task;
+mod trajectories;
 mod waves;
 
+use std::sync::Arc;
+
 use candidate::{Law, Origin};
-use costate_autodiff::Lanes;
+use check::Check;
+use costate_autodiff::Tape;
 use costate_controllers::Controller;
-use costate_controllers::design::Design;
-use plan::Style;
-use search::Search;
+use costate_controllers::design::{Design, Detuning};
+use costate_plants::Margins;
+use curve::Curve;
+pub use curve::Progress;
+pub use distillation::{Student, Teacher};
+pub use log::{Entry, Stage};
+use search::search;
+pub use setup::Options;
+use setup::{CHECKED_EFFORT, Observer, Setup};
+pub use starts::Starts;
 
-/// One variable of sixteen runs.
-type Batch = Lanes<f32>;
+use crate::trainer::{Agent, Style};
 
-/// Points on the learning curve of a first lesson.
-const CURVE_POINTS: usize = 50;
+/// The factors on the margins that the LQR is detuned for: at first, and while the trained law falls short of them.
+const WIDENINGS: [f64; 5] = [1.15, 1.6, 2.2, 3.0, 4.5];
+const MOST_RETRAININGS: usize = 2;
 
-/// All that there is to choose.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Options {
-    /// The same seed gives the same controller, on any number of threads.
-    pub seed: u64,
-    /// Scales the training budget, retries included. Any positive number.
-    pub effort: f64,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { seed: 0, effort: 1.0 }
-    }
-}
-
-/// How far training has come.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Progress {
-    /// The share of the planned updates that is done. Retries take it past one.
-    pub done: f64,
-    /// The mean cost of a step in recent training runs, above that at rest, in the problem's units.
-    pub cost: f64,
-}
+/// The note on a controller that was detuned.
+pub const ON_MARGINS: &str = "The optimum would be unstable with slightly wrong or late actuators, so the controller \
+    gives up a little cost for margins. `[margins]` with `gain = [1, 1]` and `delay = 0` asks for none.";
 
 /// The result of training. It has had no verdict yet.
 #[derive(Clone, Debug)]
@@ -73,27 +66,152 @@ pub struct Trained {
     pub notes: Vec<String>,
 }
 
-/// Trains a controller, calling `observe` now and then. Threads come from rayon's current pool.
+/// A law, before it is made a controller.
+#[derive(Clone, Debug)]
+pub struct Learnt {
+    /// The design that it is for, which is detuned if the margins asked for that.
+    pub design: Design,
+    /// From that design's errors and the references to the commands asked for.
+    pub law: Tape,
+    /// The actor that it is, with its critic, unless it needed no training.
+    pub agent: Option<Arc<Agent>>,
+    /// The stages of the search, in their order. There are none below an effort of 0.25.
+    pub log: Vec<Entry>,
+    /// The learning curve.
+    pub curve: Vec<Progress>,
+    /// What the trainer found out and did.
+    pub notes: Vec<String>,
+}
+
+impl Learnt {
+    /// The laws that need no training, on the same design: the LQR, and the command that holds the plant at rest.
+    pub fn rivals(&self) -> [Self; 2] {
+        let (design, layout) = (&self.design, self.design.layout());
+        let for_margins = self.notes.iter().any(|note| note == ON_MARGINS);
+        let constant = Tape::trace(self.law.inputs(), |graph, _| graph.constants(&vec![0.0; layout.controls]));
+        [(design.linear_law(), Origin::Unbeaten), (constant, Origin::Constant)].map(|(tape, origin)| {
+            Self::new(design.clone(), Law::untrained(tape, origin), self.curve.clone(), self.log.clone(), for_margins)
+        })
+    }
+
+    /// The same, with the law of another agent on this design.
+    pub fn with_agent(&self, agent: Agent) -> Self {
+        Self { law: agent.law(), agent: Some(Arc::new(agent)), ..self.clone() }
+    }
+
+    /// `for_margins` says that the design was detuned for margins which the user did not state.
+    fn new(
+        design: Design,
+        Law { tape, origin, agent }: Law,
+        curve: Vec<Progress>,
+        log: Vec<Entry>,
+        for_margins: bool,
+    ) -> Self {
+        let on_law = match origin {
+            Origin::Trained(Style::Explore) => {
+                Some("The LQR is no guide far from rest, so the law was learnt from nothing there, as for a swing-up.")
+            }
+            Origin::Trained(_) => None,
+            Origin::Optimal => Some("The clipped LQR leaves nothing to gain, so that is the law, with no network."),
+            Origin::Unbeaten => Some("Training found nothing better than the clipped LQR, so that is the law."),
+            Origin::Constant => {
+                Some("Training found nothing better than the command that holds the plant at rest, so that is the law.")
+            }
+        };
+        let on_margins = for_margins.then_some(ON_MARGINS);
+        Self {
+            design,
+            law: tape,
+            agent,
+            log,
+            curve,
+            notes: on_law.into_iter().chain(on_margins).map(str::to_owned).collect(),
+        }
+    }
+}
+
+/// Trains a controller that sees the states, calling `observe` now and then. Threads come from rayon's current pool.
 pub fn train(design: &Design, options: &Options, observe: &mut dyn FnMut(Progress)) -> Trained {
-    let (mut curve, mut count, mut recent) = (Vec::new(), 0, 0.0);
-    let Law { tape, origin } = Search::new(design, *options).run(&mut |cost, planned| {
-        let interval = planned.div_ceil(CURVE_POINTS);
-        (count, recent) = (count + 1, recent + cost / interval as f64);
-        if count >= interval {
-            let done = curve.last().map_or(0.0, |last: &Progress| last.done) + interval as f64 / planned as f64;
-            curve.push(Progress { done, cost: recent * design.cost_scale() });
-            observe(curve[curve.len() - 1]);
-            (count, recent) = (0, 0.0);
+    let Learnt { design, law, curve, notes, .. } = learn(design, options, observe);
+    let controller = design.controller(|errors, references| errors[0].graph().call(&law, &[errors, references]));
+    Trained { controller, curve, notes }
+}
+
+/// Whether any detuning that is known gives the LQR the problem's margins at rest. If none does, no law will have them.
+pub fn can_have_margins(design: &Design) -> bool {
+    let asked = design.problem().margins;
+    margins::has(design, asked) != Some(false) || margins::detuned(design, asked).is_some()
+}
+
+/// Trains a law, for [`observer::complete`](costate_controllers::observer::complete) to make a controller of.
+pub fn learn(design: &Design, options: &Options, observe: &mut dyn FnMut(Progress)) -> Learnt {
+    learn_heeding(design, options, &[], observe)
+}
+
+/// Like [`learn`], and trains on from any of the `suspects` that the law fails from. Each is a start: its states, its
+/// references and its uncertain parameters.
+pub fn learn_heeding(
+    design: &Design,
+    options: &Options,
+    suspects: &[Vec<f64>],
+    observe: &mut dyn FnMut(Progress),
+) -> Learnt {
+    let mut curve = Curve::new(design.cost_scale());
+    let observer = &mut |cost: f64, planned: usize| curve.add(cost, planned, observe);
+
+    let wary = breaches::wary(design, options.seed);
+    let design = wary.as_ref().unwrap_or(design);
+    let mut log = Vec::new();
+    let mut best = with_margins(design, options, suspects, observer, &mut log);
+    // A shield makes the step several times larger, so a law is first given the chance to keep its limits alone.
+    let wanting = best.check.failures > 0.0 && best.check.touches;
+    if let Some(shielded) = wanting.then(|| breaches::shielded(design, options.seed)).flatten() {
+        let other = with_margins(&shielded, options, suspects, observer, &mut log);
+        best = if other.check.is_better_than(&best.check) { other } else { best };
+    }
+    Learnt::new(best.design, best.law, curve.points, log, best.for_margins)
+}
+
+/// A checked law, and the design that it is for.
+struct Choice {
+    design: Design,
+    law: Law,
+    check: Check,
+    /// Whether the design was detuned for margins which the user did not state.
+    for_margins: bool,
+}
+
+/// Searches on the design, detuned as far as its margins need.
+fn with_margins(
+    design: &Design,
+    options: &Options,
+    suspects: &[Vec<f64>],
+    observer: Observer<'_>,
+    log: &mut Vec<Entry>,
+) -> Choice {
+    let asked = design.problem().margins;
+    let lacks = |margins: Margins| margins::has(design, margins) == Some(false);
+    let widened = WIDENINGS.into_iter().map(|factor| asked.widened(factor));
+    let mut detuned = widened.filter(|&margins| lacks(margins)).map_while(|margins| margins::detuned(design, margins));
+    let stated = design.problem().has_stated_margins();
+    let fragile = asked != Margins::NONE
+        && if stated { lacks(asked) } else { margins::optimum_has(design, asked) == Some(false) };
+    let first = fragile.then(|| detuned.next().or_else(|| margins::detuned(design, asked)));
+    let mut chosen = first.flatten().unwrap_or_else(|| design.clone());
+    let mut for_margins = chosen.detuning() != Detuning::default();
+    let noisy_sensors = design.problem().measurements.iter().any(|sensor| sensor.spread() > 0.0);
+    if options.effort >= CHECKED_EFFORT && noisy_sensors || stated {
+        chosen = cotuning::cotuned(design, chosen, options.seed);
+    }
+    let (mut law, mut check) = search(&Setup::new(&chosen, *options).heeding(suspects), observer, log);
+    for _ in 0..MOST_RETRAININGS {
+        // Wider margins at rest leave more room for the errors that saturation adds to the stated ones.
+        let wanting = check.fragile || (stated && check.failures > 0.0);
+        let Some(gentler) = wanting.then(|| detuned.next()).flatten() else { break };
+        let (other_law, other_check) = search(&Setup::new(&gentler, *options).heeding(suspects), observer, log);
+        if other_check.is_better_than(&check) {
+            (chosen, law, check, for_margins) = (gentler, other_law, other_check, true);
         }
-    });
-    let controller = design.controller(|errors, references| errors[0].graph().call(&tape, &[errors, references]));
-    let note = match origin {
-        Origin::Trained(Style::Regulate) => None,
-        Origin::Trained(Style::Explore) => {
-            Some("The LQR is no guide far from rest, so the law was learnt from nothing there, as for a swing-up.")
-        }
-        Origin::Optimal => Some("The clipped LQR leaves nothing to gain, so that is the law, with no network."),
-        Origin::Unbeaten => Some("Training found nothing better than the clipped LQR, so that is the law."),
-    };
-    Trained { controller, curve, notes: note.map(str::to_owned).into_iter().collect() }
+    }
+    Choice { design: chosen, law, check, for_margins: for_margins && !stated }
 }

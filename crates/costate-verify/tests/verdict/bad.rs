@@ -90,7 +90,7 @@ fn a_limit_cycle_around_a_stable_rest() {
     assert!(verdict.recoverable.len() == 2 && (0.2..0.5).contains(&corner), "{:?}", verdict.recoverable);
 
     let noisy = crate::design(&format!("{MASS}[noise]\nv = '0.002'"));
-    assert!(matches!(fails(&noisy, &controller).1, Fault::Remembers { .. }));
+    assert!(matches!(fails(&noisy, &controller).1, Fault::Astray { .. }));
 }
 
 #[test]
@@ -174,7 +174,7 @@ fn a_limit_cycle_around_a_moving_reference_even_if_every_run_ends_in_it() {
     let text = format!("{MASS}r = '-0.1*r'\n[references]\nr = {{ range = [-1, 1] }}").replace("x^2", "(x - r)^2");
     let design = design(&text);
     let cycling = planted(&design, 0, |z| vec![z[2] - z[0] - z[1] * (z[0].square() + z[1].square() - 0.5).tanh()]);
-    assert!(matches!(fails(&design, &cycling).1, Fault::KeepsMoving { .. }));
+    assert!(matches!(fails(&design, &cycling).1, Fault::Astray { .. }));
 }
 
 #[test]
@@ -185,4 +185,57 @@ fn is_lost_to_noise_that_it_cannot_always_answer() {
     let design = design(&format!("{text}[noise]\nx = '0.25'"));
     let (verdict, fault) = fails(&design, &design.linear());
     assert!(verdict.stability.stable && matches!(fault, Fault::RunsAway { .. } | Fault::CostGrows), "{fault}");
+}
+
+#[test]
+fn breaks_a_limit_only_between_two_samples() {
+    // From x = 0 and v = 1, u = −20 brings x back to 0 within the sample, by way of 0.025.
+    let text = MASS.replace("x = { start = [-1, 1]", "x = { start = [-0.001, 0], limits = [-1, 0.02]");
+    let design =
+        design(&text.replace("v = { start = [-1, 1]", "v = { start = [0.999, 1]").replace("limits = [-5, 5]", ""));
+    let controller =
+        planted(&design, 1, |z| vec![(z[2] - 1.0) * 20.0 - z[2] * (z[0] * 4.0 + z[1] * 4.0), z[2].constant(1.0)]);
+    let (_, fault) = fails(&design, &controller);
+    assert!(matches!(fault, Fault::Limit { value, .. } if (value - 0.025).abs() < 1.1e-3), "{fault}");
+}
+
+#[test]
+fn misses_a_change_of_reference_that_a_rate_would_spare_it() {
+    let text =
+        format!("{LAG}[references]\nr = {{ range = [-1, 1] }}").replace("x^2 + u^2", "(x - r)^2 + (u - 0.1*r)^2");
+    // It gives up for good once the reference has moved by more than 0.5 in a step.
+    let judged = |design: &costate_controllers::design::Design| {
+        judge(
+            design,
+            &planted(design, 3, |z| {
+                let lost = z[4].max(z[3] * z[0].constant(0.5).if_less((z[1] - z[2]).abs(), z[3], z[3] * 0.0));
+                vec![(z[1] * 0.6 - z[0] * 0.5) * (-lost + 1.0), z[1], z[1].constant(1.0), lost]
+            }),
+        )
+    };
+    let verdict = judged(&design(&text));
+    assert!(verdict.starts.fresh_failed == 0 && verdict.failures[0].changes.len() == 1, "{verdict}");
+    assert!(judged(&design(&text.replace("range = [-1, 1]", "range = [-1, 1], rate = 0.49"))).passed());
+    assert!(!judged(&design(&text.replace("range = [-1, 1]", "range = [-1, 1], rate = 0.51"))).passed());
+}
+
+#[test]
+fn is_pumped_past_a_limit_by_many_changes_at_its_own_pace() {
+    // Each half period keeps q = 0.855 of a swing. From rest, n jumps of 2 reach 1 + 2 q (1 − qⁿ) / (1 − q): 6.5 for four.
+    let text =
+        format!("{MASS}[references]\nr = {{ range = [-1, 1] }}").replace("x^2 + v^2 + u^2", "(x - r)^2 + 1e3*u^2");
+    let text = text.replace("v = \"u\"", "v = \"u + 10*(r - x) - 0.316*v\"").replace("horizon = 100", "horizon = 200");
+    let with_limit = |limit: f64| {
+        design(
+            &text
+                .replace(
+                    "x = { start = [-1, 1]",
+                    &format!("x = {{ start = [-0.1, 0.1], limits = [{}, {limit}]", -limit),
+                )
+                .replace("v = { start = [-1, 1]", "v = { start = [-0.1, 0.1], tolerance = 0.1"),
+        )
+    };
+    let fails_at =
+        |limit| judge(&with_limit(limit), &planted(&with_limit(limit), 0, |z| vec![z[0] * 0.0])).failures.len();
+    assert!(fails_at(9.0) > 0 && fails_at(13.0) == 0);
 }

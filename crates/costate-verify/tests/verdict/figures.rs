@@ -4,6 +4,7 @@ use costate_autodiff::{Number, Tape};
 use costate_controllers::closed_loop::{ClosedLoop, Optimiser, Start};
 use costate_controllers::design::Design;
 use costate_controllers::{Controller, Randomised};
+use costate_judge::{Derivatives, Robustness};
 use costate_plants::Interval;
 use costate_verify::{Optimum, adaptation};
 
@@ -70,7 +71,7 @@ fn the_optimiser_finds_the_optima_of_quadratic_programmes() {
         optimum(lift, &soft, [0.2, 0.3]),
     ];
     assert!(found[0].states[1].iter().all(|speed| speed.abs() < 1.002));
-    let costs = found.map(|found| [found.before, found.after, found.doubt]);
+    let costs = found.map(|found| [found.before, found.after, found.unconverged]);
     for ([before, after, doubt], best) in costs.into_iter().zip([580.63, 42.992, 105.31]) {
         assert!(before > 1.1 * best && (after / best - 1.0).abs() < 2e-3 && doubt < 1e-3 * best, "{costs:?}");
     }
@@ -157,4 +158,63 @@ fn a_learner_closes_the_gap_between_frozen_and_retrained() {
     assert_eq!(trials[0].change(), "`a` = 1.95 instead of 1.5");
     assert!((frozen / retrained / (lag_cost(1.95, gain) / least_lag_cost(1.95)) - 1.0).abs() < 0.01);
     assert!(adapted < 1.02 * retrained && trials[0].adapted[0] > 1.05 * adapted, "{trials:?}");
+}
+
+#[test]
+fn margins_at_rest_are_those_of_the_characteristic_polynomial() {
+    // An integrator under u = −K x, with a share f of a sample more delay, has z² + (K(1 − f) − 1) z + K f.
+    let design = design(&LAG.replace("[next]", "[derivatives]").replace("a*x + u", "u"));
+    let with_gain = |gain: f64| crate::judge(&design, &planted(&design, 0, move |z| vec![z[0] * -gain]));
+    let at_rest = with_gain(1.2).margins.unwrap().at_rest.unwrap();
+    // It stands a gain of 2 / 1.2, and a delay of 1 / 1.2.
+    assert_eq!((at_rest.gain.high, at_rest.delay), (1.5, 0.75));
+    assert!(with_gain(1.73).stability.fragility.is_none());
+    let fragility = with_gain(1.75).stability.fragility.unwrap();
+    assert_eq!(fragility.gains[0].value, 1.15);
+    let growth = if fragility.delay == 0.0 { 1.75 * 1.15 - 1.0 } else { (1.75_f64 * 1.15 / 2.0).sqrt() };
+    assert!((fragility.growth - growth).abs() < 1e-6, "{fragility:?}");
+}
+
+#[test]
+fn half_a_sample_of_delay_on_a_fast_lag_weighs_the_later_command_more() {
+    // With x′ = 3 (u − x), the first half of a sample adds e^(−1.5) (1 − e^(−1.5)) = 0.173 of its command.
+    let design = design(&LAG.replace("[next]", "[derivatives]").replace("a*x + u", "3*(u - x)"));
+    let controller = planted(&design, 0, |z| vec![z[0] * -0.8]);
+    let linearised = Robustness::new(&design, &Derivatives::new(&design, &controller).unwrap());
+    let (keep, gain) = ((-1.5_f64).exp(), 5.0);
+    let (sum, product) = (keep * keep - 0.8 * gain * (1.0 - keep), 0.8 * gain * keep * (1.0 - keep));
+    let root = (sum.abs() + (sum * sum - 4.0 * product).sqrt()) / 2.0;
+    let exact = linearised.growth(&[gain], 0.5);
+    assert!((exact / root - 1.0).abs() < 1e-3, "{exact} {root}");
+}
+
+#[test]
+fn margins_in_runs_keep_the_limits_and_scale_the_whole_command() {
+    // From x = 1, u = −0.8 x overshoots to 0.9 − 0.8 g, which passes −0.25 at g = 1.44.
+    let limited = design(&LAG.replace("[-1, 1]", "[0.999, 1], limits = [-0.25, 2]"));
+    assert_eq!(passes(&limited, &planted(&limited, 0, |z| vec![z[0] * -0.8])).margins.unwrap().gain.high, 1.4);
+    // Resting at 10 takes u = 1. A gain g leaves an offset of (g − 1) / (0.1 + 0.7 g), and half a scale is allowed.
+    let raised = design(&LAG.replace("x^2 + u^2", "(x - 10)^2 + (u - 1)^2").replace("[-1, 1]", "[9, 11]"));
+    let gain = passes(&raised, &planted(&raised, 0, |z| vec![(z[0] - 10.0) * -0.7 + 1.0])).margins.unwrap().gain;
+    assert_eq!((gain.low, gain.high), (1.0 / 1.4, 1.5));
+}
+
+#[test]
+fn a_simpler_rival_wins_unless_it_costs_more() {
+    let design = design(&format!("{LAG}[noise]\nx = '0.1'"));
+    let (lqr, slack) = (design.linear(), planted(&design, 0, |z| vec![z[0] * -0.3]));
+    let loses = |pair| costate_verify::loses_to(&design, pair, 0).unwrap();
+    assert!(loses([&slack, &lqr]) && !loses([&lqr, &slack]) && loses([&lqr, &lqr]));
+}
+
+#[test]
+fn a_change_of_reference_decides_a_tie() {
+    // Every start has died away before a command can act, so only a new set-point is worth answering.
+    let design = design(
+        "dt = 1\nhorizon = 300\ncost = '(x - goal)^2 + 0.01*change(u)^2'\nstates.x.start = [-1, 1]\n\
+         controls.u.delay = 60\nreferences.goal.range = [-1, 1]\nnext.x = '0.8*x + 0.2*u'",
+    );
+    let (lqr, constant) = (design.linear(), design.controller(|errors, _| vec![errors[0].graph().constant(0.0)]));
+    let loses = |pair| costate_verify::loses_to(&design, pair, 0).unwrap();
+    assert!(loses([&constant, &lqr]) && !loses([&lqr, &constant]));
 }

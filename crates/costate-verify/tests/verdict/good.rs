@@ -45,8 +45,8 @@ fn at_the_limit_of_single_precision() {
 fn so_slow_that_it_only_just_settles_in_four_horizons() {
     let design = design(LAG);
     // 0.98²⁴⁰ = 0.0078, and 0.982²⁴⁰ = 0.0128.
-    passes(&design, &planted(&design, 0, |z| vec![z[0] * 0.08]));
-    assert!(!judge(&design, &planted(&design, 0, |z| vec![z[0] * 0.082])).passed());
+    let settles = |gain: f64| judge(&design, &planted(&design, 0, |z| vec![z[0] * gain])).failures.is_empty();
+    assert!(settles(0.08) && !settles(0.082));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod bad;
 mod figures;
 mod good;
+mod reach;
 
 use costate_autodiff::{Tape, Var};
 use costate_controllers::design::Design;

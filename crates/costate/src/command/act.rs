@@ -21,12 +21,19 @@ pub struct Act {
 
 impl Act {
     pub fn run(self) -> Result<(), Stop> {
-        let controller = load_controller(&self.controller)?;
+        let controller = load_controller(&self.controller)?.saved.controller;
         require_one_each("--state", &self.state, controller.measurements.iter().map(|port| &port.name))?;
         require_one_each("--reference", &self.reference, controller.references.iter().map(|port| &port.name))?;
-        let mut answer = json!({ "control": numbers(&controller.start().step(&self.state, &self.reference)) });
+        let mut running = controller.start();
+        let mut answer = json!({ "control": numbers(&running.step(&self.state, &self.reference)) });
+        let bad = running.bad_inputs(0);
+        for (key, count) in [("bad_readings", bad.readings), ("bad_references", bad.references)] {
+            if count > 0 {
+                answer[key] = count.into();
+            }
+        }
 
-        if let Some(randomised) = &controller.randomised {
+        if let Some(randomised) = &controller.guarded_without_memory().randomised {
             let (controls, memory) = (controller.controls.len(), vec![0.0; controller.memory.len()]);
             let density = randomised.density.evaluate(&[self.state, self.reference, memory].concat());
             let components = density.chunks(density.len() / randomised.components);

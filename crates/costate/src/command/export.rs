@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
-use costate::export::{self, Format, Options};
+use costate::export::{self, Format, Options, Traced};
 
 use super::{Stop, say, wrote};
 
-/// Write a saved controller as C, Rust or ONNX, with test vectors
+/// Write a saved controller as C, Rust, ONNX, an Arduino library or an FMU
 #[derive(Debug, clap::Args)]
 pub struct Export {
     /// The saved controller
     controller: PathBuf,
-    /// The language
-    #[arg(long, value_name = "c|onnx|rust")]
+    /// What to write
+    #[arg(long, value_name = "c|onnx|rust|arduino|fmu")]
     format: Format,
     /// The folder to write into
     #[arg(long, value_name = "DIR")]
@@ -28,7 +28,7 @@ pub struct Export {
 impl Export {
     pub fn run(self) -> Result<(), Stop> {
         let options = Options { name: self.name, unchecked: self.unchecked };
-        let files = export::export(&export::load(&self.controller)?, self.format, &options)?;
+        let files = Traced::load(&self.controller)?.export(self.format, &options)?;
         export::write_all(&self.out, &files)?;
         say(wrote(&self.out, &files))
     }

@@ -10,19 +10,19 @@ use super::Stop;
 /// The options that match a log's columns to variables.
 #[derive(Debug, clap::Args)]
 pub struct ColumnArgs {
-    /// The column with the time [default: one with a usual name, such as `time` or `t`]
+    /// The column with the time, by its header or its number [default: one with a usual name, such as `time` or `t`]
     #[arg(long, value_name = "COLUMN", value_parser = name)]
     time: Option<String>,
-    /// Read the variable NAME from the column HEADER; repeat it for other variables, or other logs' headers
+    /// Read the variable NAME from the column HEADER, or from that of this number; repeat it for other variables, or other logs' headers
     #[arg(long = "column", value_name = "NAME=HEADER", value_parser = pair)]
     headers: Vec<(String, String)>,
 }
 
 impl ColumnArgs {
-    /// The logs, with these columns as the user has chosen them.
-    pub fn read(&self, paths: &[PathBuf], columns: Columns) -> Result<Vec<Log>, Stop> {
+    /// The logs, with these columns as the user has chosen them. Given `dt`, a log may lack a column for the time.
+    pub fn read(&self, paths: &[PathBuf], columns: Columns, dt: Option<f64>) -> Result<Vec<Log>, Stop> {
         let columns = self.apply(columns)?;
-        paths.iter().map(|path| Ok(Log::read(path, &columns)?)).collect()
+        paths.iter().map(|path| Ok(Log::read_or_count(path, &columns, dt)?)).collect()
     }
 
     /// A problem's equations, and at least one log. The problem names the columns, and the first log may give its `dt`.
@@ -30,8 +30,9 @@ impl ColumnArgs {
         &self,
         file: &ProblemFile,
         paths: &[PathBuf],
+        dt: Option<f64>,
     ) -> Result<(costate::equations::Equations, Vec<Log>), Stop> {
-        let logs = self.read(paths, Equations(&file.equations(1.0)?.problem).columns())?;
+        let logs = self.read(paths, Equations(&file.equations(1.0)?.problem).columns(), dt)?;
         Ok((file.equations(Equations::default_dt(&logs[0])?)?, logs))
     }
 
@@ -66,4 +67,8 @@ pub fn name(text: &str) -> Result<String, &'static str> {
 fn pair(text: &str) -> Result<(String, String), &'static str> {
     let (variable, header) = text.split_once('=').ok_or("write NAME=HEADER")?;
     Ok((name(variable)?, name(header)?))
+}
+
+pub fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value: &f64| value.is_normal() && *value > 0.0).ok_or("it must be a positive number")
 }

@@ -1,14 +1,22 @@
-//! The subcommands, and what they share.
+//! The `costate` command: as a program by [`main`], or inside another one by [`run_on`].
 
 mod act;
+mod bench;
+mod breaches;
 mod check;
+mod console;
+mod entry;
 mod export;
 mod fit;
+mod judged;
 mod logs;
 mod new;
 mod outcome;
 mod predict;
+mod progress;
+mod prove;
 mod recording;
+mod results;
 mod simulate;
 mod train;
 
@@ -16,17 +24,22 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use costate::controllers::design::{Design, Refusal};
+use costate::controllers::design::Refusal;
+use costate::export::Traced;
 use costate::identify::Repair;
 use costate::{Error, Problem, ProblemFile};
+
+pub use self::console::Console;
+pub use self::entry::{Ending, main, run_on};
 
 /// From equations or a log to a checked, near-optimal controller in C.
 #[derive(Debug, clap::Parser)]
 #[command(name = "costate", version, after_help = AFTER_HELP)]
-pub enum Command {
+enum Command {
     New(new::New),
     Train(train::Train),
     Check(check::Check),
+    Prove(prove::Prove),
     Simulate(simulate::Simulate),
     Act(act::Act),
     Export(export::Export),
@@ -42,11 +55,12 @@ To begin:
   costate train polecart.toml --out polecart";
 
 impl Command {
-    pub fn run(self) -> Result<(), Stop> {
+    fn run(self) -> Result<(), Stop> {
         match self {
             Self::New(command) => command.run(),
             Self::Train(command) => command.run(),
             Self::Check(command) => command.run(),
+            Self::Prove(command) => command.run(),
             Self::Simulate(command) => command.run(),
             Self::Act(command) => command.run(),
             Self::Export(command) => command.run(),
@@ -58,10 +72,13 @@ impl Command {
 
 /// Why a command did not succeed.
 #[derive(Debug, thiserror::Error)]
-pub enum Stop {
+enum Stop {
     /// The controller failed, for these causes.
     #[error("{0}")]
     Failed(String),
+    /// A proof neither covers the range nor found a start that fails.
+    #[error("{0}")]
+    Undecided(&'static str),
     /// The arguments do not fit the problem or the controller.
     #[error("{0}")]
     Arguments(String),
@@ -74,11 +91,12 @@ pub enum Stop {
 }
 
 impl Stop {
-    /// The exit status: 1 for a failure, and 2 for a refusal.
-    pub fn status(&self) -> u8 {
+    /// The exit status: 1 for a failure, 2 for a refusal, and 3 for a proof that is undecided.
+    fn status(&self) -> u8 {
         match self {
             Self::Failed(_) => 1,
             Self::Library(error) if error.is_failure() => 1,
+            Self::Undecided(_) => 3,
             _ => 2,
         }
     }
@@ -105,10 +123,6 @@ impl ProblemArgs {
         Ok(costate::read(&self.problem, &self.set)?)
     }
 
-    fn design(&self, problem: &Problem) -> Result<Design, Stop> {
-        Design::new(problem).map_err(|refusal| self.located(refusal.into()))
-    }
-
     /// Turns the refusal of an expression at the rest point into a fault at its place in the file.
     fn located(&self, error: Error) -> Stop {
         if let Error::Refusal(Refusal::NotSmooth { point, .. }) = &error
@@ -133,8 +147,11 @@ struct Threads {
 }
 
 impl Threads {
-    /// This thread is one of the pool's, so a pool of one starts no other.
+    /// This thread is one of the pool's, so a pool of one starts no other. Inside another program, that has the pool.
     fn start(&self) -> Result<(), Stop> {
+        if console::current().is_some() {
+            return Ok(());
+        }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
         pool.use_current_thread().build_global().map_err(Stop::Threads)
     }
@@ -165,12 +182,15 @@ fn require_one_each<'a>(flag: &str, given: &[f64], names: impl Iterator<Item = &
 
 /// Prints a line of the result.
 fn say(line: impl Display) -> Result<(), Stop> {
-    writeln!(io::stdout(), "{line}").map_err(Stop::Output)
+    writeln!(console::output(), "{line}").map_err(Stop::Output)
 }
 
 /// Prints a line on standard error. If that fails, there is nowhere left to say so.
-pub fn tell(line: impl Display) {
-    writeln!(io::stderr(), "{line}").ok();
+fn tell(line: impl Display) {
+    match console::current() {
+        Some(console) => console.remark(&line.to_string()),
+        None => drop(writeln!(io::stderr(), "{line}")),
+    }
 }
 
 /// Says what was done to a log.
@@ -186,12 +206,12 @@ fn csv_header<'a>(names: impl IntoIterator<Item = &'a String>) -> impl Iterator<
 }
 
 /// Reads a saved controller, and warns if it failed its verdict.
-fn load_controller(path: &Path) -> Result<costate::Controller, Stop> {
-    let saved = costate::export::load(path)?;
-    if !saved.passed {
+fn load_controller(path: &Path) -> Result<Traced, Stop> {
+    let traced = Traced::load(path)?;
+    if !traced.saved.passed {
         tell("warning: this controller failed its verdict");
     }
-    Ok(saved.controller)
+    Ok(traced)
 }
 
 fn wrote(folder: &Path, files: &[costate::export::File]) -> String {

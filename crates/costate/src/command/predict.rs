@@ -7,9 +7,10 @@ use std::slice;
 use costate::ProblemFile;
 use costate::export::{Fault, LoadError};
 use costate::fit::load_model;
-use costate::identify::{Equations, Log, Prediction};
+use costate::identify::{Equations, Log, Prediction, WARMUP};
 
-use super::logs::ColumnArgs;
+use super::logs::{ColumnArgs, positive};
+use super::progress::Activity;
 use super::{Stop, announce, csv_header};
 
 /// Run a model or a problem's equations on a log's inputs, and print the outputs as CSV
@@ -21,8 +22,11 @@ pub struct Predict {
     /// A CSV file with the inputs
     log: PathBuf,
     /// Read the outputs of this many first rows, to find the starting state
-    #[arg(long, value_name = "N", default_value_t = 5)]
+    #[arg(long, value_name = "N", default_value_t = WARMUP)]
     warmup: usize,
+    /// The time from one row to the next, if the log has no column for the time
+    #[arg(long, value_parser = positive)]
+    dt: Option<f64>,
     #[command(flatten)]
     columns: ColumnArgs,
 }
@@ -35,19 +39,23 @@ impl Predict {
     }
 
     fn predict(&self) -> Result<(Prediction, Log), Stop> {
+        let _activity = Activity::new("predicting");
         let paths = slice::from_ref(&self.log);
         let model = match load_model(&self.model) {
             Err(LoadError::Unusable { fault: Fault::Foreign, .. }) => {
                 let file = ProblemFile::open(&self.model)?;
                 let Some(path) = file.model_path()? else {
-                    let (equations, mut logs) = self.columns.read_for(&file, paths)?;
+                    let (equations, mut logs) = self.columns.read_for(&file, paths, self.dt)?;
                     return Ok((Equations(&equations.problem).predict(&logs[0], self.warmup)?, logs.swap_remove(0)));
                 };
                 load_model(&path)?
             }
             loaded => loaded?,
         };
-        let log = self.columns.read(paths, model.columns())?.swap_remove(0);
+        let log = self
+            .columns
+            .read(paths, model.columns(), self.dt.or(model.time_header.is_none().then_some(model.dt)))?
+            .swap_remove(0);
         Ok((model.predict(&log, self.warmup)?, log))
     }
 }
@@ -55,7 +63,7 @@ impl Predict {
 fn print(prediction: &Prediction, time: &[f64]) -> io::Result<()> {
     let mut header = csv::Writer::from_writer(Vec::new());
     header.write_record(csv_header(&prediction.names))?;
-    let mut out = io::BufWriter::new(io::stdout().lock());
+    let mut out = io::BufWriter::new(super::console::output());
     out.write_all(&header.into_inner().map_err(csv::IntoInnerError::into_error)?)?;
     for (row, time) in time.iter().enumerate() {
         write!(out, "{time:?}")?;

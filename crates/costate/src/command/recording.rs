@@ -31,15 +31,13 @@ impl Recording {
             return Err(refusal("the problem has no `[references]` to play".to_owned()));
         }
         let required: Vec<_> = problem.references.iter().map(|reference| Column::named(&reference.name)).collect();
-        let read = |time| Log::read(path, &Columns { time, required: required.clone(), optional: Vec::new() });
-        let (log, dt) = match read(TimeColumn::Likely(None)) {
-            Err(error) if matches!(error.fault, LogFault::NoTime(_)) => (read(TimeColumn::Absent), None),
-            timed => (timed, Some(problem.dt)),
-        };
+        let columns = Columns { time: TimeColumn::Likely(None), required, optional: Vec::new() };
+        let log = Log::read_or_count(path, &columns, Some(problem.dt));
         let log = log.map_err(|error| match error.fault {
             LogFault::NoColumn { name, found, .. } => {
                 refusal(format!("no column is called `{name}`; the header has `{}`", found.join("`, `")))
             }
+            LogFault::NoHeader { name, .. } => refusal(format!("it needs a header with a column called `{name}`")),
             fault => refusal(fault.to_string()),
         })?;
         announce(&log.repairs);
@@ -49,7 +47,7 @@ impl Recording {
             return Err(refusal(format!("`{header}` seems to count in another unit than the problem does; {remedy}")));
         }
 
-        let position = |row: usize| dt.map_or(row as f64, |dt| (log.time[row] - log.time[0]) / dt);
+        let position = |row: usize| (log.time[row] - log.time[0]) / problem.dt;
         let track = |(reference, values): (&Reference, &Vec<f64>)| {
             let filled = values.iter().enumerate().filter(|(_, value)| value.is_finite());
             let samples: Vec<_> = filled.map(|(row, &value)| (position(row), value)).collect();

@@ -1,17 +1,19 @@
 //! `costate simulate`.
 
-use std::io;
 use std::path::PathBuf;
 
-use costate::Problem;
 use costate::autodiff::{Lanes, Pack};
-use costate::controllers::closed_loop::{ClosedLoop, Conditions, Noise, Start, unpacked};
-use costate::controllers::design::Design;
-use costate::plants::significant;
+use costate::controllers::closed_loop::{Block, ClosedLoop, Conditions, Noise, Start, unpacked};
+use costate::controllers::task::{DONE, TaskDesign};
+use costate::plants::{StateKind, significant};
 use costate::verify::short;
+use costate::{Control, Controller, Interval, Problem};
 
+use super::bench::Bench;
+use super::breaches::Breaches;
+use super::progress::Activity;
 use super::recording::Recording;
-use super::{ProblemArgs, Stop, csv_header, load_controller, number, require_one_each};
+use super::{ProblemArgs, Stop, csv_header, load_controller, number, require_one_each, tell};
 
 /// Run a controller on a plant, and print the run as CSV
 #[derive(Debug, clap::Args)]
@@ -42,23 +44,65 @@ pub struct Simulate {
 
 impl Simulate {
     pub fn run(self) -> Result<(), Stop> {
-        let (problem, controller) = (self.problem.read()?, load_controller(&self.controller)?);
-        let design = self.problem.design(&problem)?;
-        let system = ClosedLoop::new(&problem, design.sampled(), &controller)?;
+        let traced = load_controller(&self.controller)?;
+        let (problem, controller) = (&self.problem.read()?, &traced.saved.controller);
+        let recording = self.reference_file.as_ref().map(|path| Recording::read(path, problem)).transpose()?;
+        let reference = self.first_reference(problem, recording.as_ref())?;
+        let (system, start) = if problem.task.is_some() {
+            let design = TaskDesign::new(problem)?;
+            let middle: Vec<f64> = problem.states.iter().map(|state| state.start.middle()).collect();
+            let mut start = self.start(problem, &reference, [&middle, &design.commands_before()])?;
+            (start.reference, start.rest_control) = (told(problem, |_| reference.clone()), design.commands_before());
+            (ClosedLoop::new(design.problem(), design.sampled(), controller)?, start)
+        } else {
+            let Bench { design, hopeless } = Bench::new(&self.problem, &traced, &Activity::new("reading the problem"))?;
+            let rest = design.rest(&reference);
+            let start = self.start(problem, &reference, [&rest.state, &rest.control])?;
+            let at_rest = problem
+                .controls
+                .iter()
+                .zip(&start.rest_control)
+                .filter(|_| hopeless.is_none() && !self.problem.set.is_empty());
+            for (Control { name, .. }, rest) in at_rest.filter(|(control, rest)| is_at_an_end(control.limits, **rest)) {
+                tell(format_args!(
+                    "warning: `{name}` rests at its limit, {}, so the goal may be out of reach",
+                    short(*rest)
+                ));
+            }
+            (ClosedLoop::new(problem, design.sampled(), controller)?, start)
+        };
         let noise = if self.no_noise { Noise::Off } else { Noise::Independent };
-        let conditions = Conditions { seed: self.seed, noise, ..Conditions::default() };
-        let recording = self.reference_file.as_ref().map(|path| Recording::read(path, &problem)).transpose()?;
-        let reference = recording.as_ref().map(|recording| recording.at(0)).or_else(|| self.reference.clone());
-        let mut block = system.block(&[self.start(&design, reference)?], &conditions, 0);
+        let block = system.block(&[start], &Conditions { seed: self.seed, noise, ..Conditions::default() }, 0);
+        let mut breaches = Breaches::new(problem);
+        let run = self.print((problem, controller), block, recording, &mut breaches);
+        breaches.sentences().for_each(|sentence| tell(format_args!("warning: {sentence}")));
+        run
+    }
 
-        let mut table = csv::Writer::from_writer(io::stdout().lock());
-        table.write_record(header(&problem)).map_err(output)?;
-        for step in 0..self.steps.or(recording.as_ref().map(|recording| recording.steps)).unwrap_or(problem.horizon) {
+    /// Unless `--steps` is given, a task's run ends with the row at which the controller is done.
+    fn print(
+        &self,
+        (problem, controller): (&Problem, &Controller),
+        mut block: Block<'_>,
+        recording: Option<Recording>,
+        breaches: &mut Breaches,
+    ) -> Result<(), Stop> {
+        let done = controller.memory.iter().position(|cell| cell.name == DONE).filter(|_| self.steps.is_none());
+        let steps = self.steps.or(recording.as_ref().map(|recording| recording.steps));
+        let mut table = csv::Writer::from_writer(super::console::output());
+        table.write_record(header(problem)).map_err(output)?;
+        for step in 0..steps.unwrap_or(problem.horizon + usize::from(done.is_some())) {
             if let Some(recording) = &recording {
-                block.reference = recording.at(step).into_iter().map(Lanes::splat).collect();
+                block.reference =
+                    told(problem, |ahead| recording.at(step + ahead)).into_iter().map(Lanes::splat).collect();
             }
             let time = step as f64 * problem.dt;
-            let before = [unpacked(&block.state, 0), unpacked(&block.reference, 0)].concat();
+            let mut before = unpacked(&block.state, 0);
+            before.extend(
+                problem.references.iter().scan(0, |place, it| {
+                    Some(block.reference[std::mem::replace(place, *place + 1 + it.preview)].lane(0))
+                }),
+            );
             if let Some((state, _)) = problem.states.iter().zip(&before).find(|(_, value)| !value.is_finite()) {
                 let message = format!("the run is lost: `{}` is not finite at time {}", state.name, short(time));
                 return Err(Stop::Failed(message));
@@ -66,31 +110,70 @@ impl Simulate {
             block.step();
             // Twelve digits hide the rounding in a product such as 3 × 0.1.
             let time = significant(time, 12);
-            let commands: Vec<_> = block.command().iter().map(|command| command.lane(0) as f32).collect();
+            breaches.observe(time, block.limited().iter().map(|ends| ends.map(|end| end.lane(0))));
+            let commands: Vec<_> = (block.command().iter().enumerate())
+                .map(|(control, command)| controller.actuation.sent(control, command.lane(0)) as f32)
+                .collect();
+            if let Some(clock) = problem.clock() {
+                before.remove(clock);
+            }
             table.serialize((time, before, commands, block.cost().lane(0))).map_err(output)?;
+            if done.is_some_and(|cell| block.memory[cell].lane(0) > 0.5) {
+                return table.flush().map_err(Stop::Output);
+            }
+        }
+        if done.is_some() {
+            tell("warning: the task has not ended");
         }
         table.flush().map_err(Stop::Output)
     }
 
-    fn start(&self, design: &Design, reference: Option<Vec<f64>>) -> Result<Start, Stop> {
-        let Problem { states, references, measurements, novelty, .. } = design.problem();
+    fn first_reference(
+        &self,
+        Problem { references, .. }: &Problem,
+        recording: Option<&Recording>,
+    ) -> Result<Vec<f64>, Stop> {
+        let reference = recording.map(|recording| recording.at(0)).or_else(|| self.reference.clone());
         let usual = references.iter().map(|r| if r.moves { r.range.high } else { r.range.middle() });
         let reference = reference.unwrap_or_else(|| usual.collect());
         require_one_each("--reference", &reference, references.iter().map(|reference| &reference.name))?;
-        let rest = design.rest(&reference);
+        Ok(reference)
+    }
 
+    fn start(
+        &self,
+        problem: &Problem,
+        reference: &[f64],
+        [rest_state, rest_control]: [&[f64]; 2],
+    ) -> Result<Start, Stop> {
+        let Problem { states, measurements, novelty, .. } = problem;
         // The user cannot know the hidden states of a fitted model, so those that are not given start at rest.
         let given = self.state.as_ref().map_or(0, Vec::len).max(measurements.len());
-        let known = states.get(..given).filter(|_| novelty.is_some()).unwrap_or(states);
+        let known = states.get(..given).filter(|_| novelty.is_some());
+        let known = known.unwrap_or(&states[..states.partition_point(|state| state.kind == StateKind::Named)]);
         let mut state = self.state.clone().unwrap_or_else(|| known.iter().map(|state| state.start.high).collect());
         require_one_each("--state", &state, known.iter().map(|state| &state.name))?;
-        state.extend(&rest.state[known.len()..]);
-        Ok(Start::new(design.problem(), &state, &reference, &rest.control))
+        state.extend(&rest_state[known.len()..]);
+        let state = problem.with_history(&state, rest_control, reference);
+        // A goal that is out of reach asks for more than the actuators can have given before the run.
+        let idle = problem.controls.iter().zip(rest_control).map(|(it, &rest)| it.limits.nearest(rest));
+        Ok(Start::new(problem, &state, reference, &idle.collect::<Vec<_>>()))
     }
 }
 
+/// Each reference followed by its preview, if `at` gives the references so many steps ahead.
+fn told(problem: &Problem, at: impl Fn(usize) -> Vec<f64>) -> Vec<f64> {
+    let coming =
+        problem.references.iter().enumerate().flat_map(|(index, it)| (0..=it.preview).map(move |ahead| (index, ahead)));
+    coming.map(|(index, ahead)| at(ahead)[index]).collect()
+}
+
+fn is_at_an_end(limits: Interval, value: f64) -> bool {
+    (value - limits.low).min(limits.high - value) < 1e-6 * limits.scale()
+}
+
 fn header(problem: &Problem) -> impl Iterator<Item = String> {
-    let names = (problem.states.iter().map(|state| &state.name))
+    let names = (problem.states.iter().filter(|state| state.kind != StateKind::Clock).map(|state| &state.name))
         .chain(problem.references.iter().map(|reference| &reference.name))
         .chain(problem.controls.iter().map(|control| &control.name));
     csv_header(names).chain(["cost".to_owned()])

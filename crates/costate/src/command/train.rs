@@ -1,23 +1,24 @@
 //! `costate train`.
 
-use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
-use costate::export::{File, write_all};
+use costate::export::{File, Origin, Traced};
 use costate::verify::short;
-use costate::{Format, Options, Progress, Stage};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use costate::{Options, ProblemFile, Progress, Stage};
 
-use super::outcome::{Outcome, REPORTS};
-use super::{ProblemArgs, Stop, Threads, number};
+use super::judged::Judged;
+use super::outcome::Outcome;
+use super::progress::Activity;
+use super::results::{FAILED, holds_a_controller, write_failed, write_passed};
+use super::{ProblemArgs, Stop, Threads, number, tell};
 
 /// Train a controller, check it, and write it as C with its reports
 #[derive(Debug, clap::Args)]
 pub struct Train {
     #[command(flatten)]
     problem: ProblemArgs,
-    /// The folder for the results; a controller that fails its verdict goes to DIR/failed
+    /// The folder for the results; a controller that fails its verdict goes to DIR/failed, and the one before to DIR/last-passed
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// The same seed gives the same controller
@@ -31,58 +32,88 @@ pub struct Train {
     /// Make a controller that goes on learning while it runs
     #[arg(long)]
     adaptive: bool,
+    /// Make the cheapest step that passes, and costs at most P per cent more than the full controller
+    #[arg(long, value_name = "P", value_parser = number, allow_negative_numbers = true)]
+    within: Option<f64>,
+    /// Make a controller that computes in 32-bit integers
+    #[arg(long)]
+    fixed: bool,
 }
 
 impl Train {
     pub fn run(self) -> Result<(), Stop> {
         self.threads.start()?;
-        let bar = std::io::stderr().is_terminal().then(progress_bar);
-        let options = Options { seed: self.seed, effort: self.effort, adaptive: self.adaptive };
-        let (began, mut seconds) = (Instant::now(), 0.0);
-        let solved = costate::solve_observed(&self.problem.read()?, &options, &mut |stage| {
-            if stage == Stage::Checking {
-                seconds = began.elapsed().as_secs_f64();
+        let (checked, origin, seconds) = match self.solve() {
+            Ok(solved) => solved,
+            Err(stop) if stop.status() == 1 => return self.record_failure(&[]).and(Err(stop)),
+            Err(stop) => {
+                if holds_a_controller(&self.out) {
+                    tell(format_args!("note: {} still holds the results of an earlier training", self.out.display()));
+                }
+                return Err(stop);
             }
-            bar.iter().for_each(|bar| show(bar, stage));
-        });
-        drop(bar);
-        let checked = solved.map_err(|error| self.problem.located(error))?;
-        let outcome = Outcome { source: &self.problem, checked: &checked, train_seconds: Some(seconds) };
-        let (saved, failed) = (checked.saved().to_file(), self.out.join("failed"));
-        let mut files: Vec<File> = [saved.clone()].into_iter().chain(outcome.reports()).collect();
-        if checked.verdict.passed() {
-            files.extend(checked.export(Format::C, "controller")?);
-            write_all(&self.out, &files)?;
-            clear(&failed, &saved.name);
+        };
+        let traced = Traced { saved: checked.saved(), origin: Some(origin) };
+        let origin = traced.origin.as_ref();
+        let outcome = Outcome { source: &self.problem, checked: &*checked, train_seconds: Some(seconds), origin };
+        if traced.saved.passed {
+            let files = write_passed(&self.out, &traced, outcome.reports())?;
             outcome.conclude(Some((&self.out, &files)))
         } else {
-            write_all(&failed, &files)?;
-            outcome.conclude(Some((&failed, &files)))
+            let files = [vec![traced.to_file()], outcome.reports()].concat();
+            self.record_failure(&files)?;
+            outcome.conclude(Some((&self.out.join(FAILED), &files)))
         }
     }
-}
 
-const BAR_STEPS: u64 = 1000;
+    /// The controller, what it was made from, and the seconds until it was final.
+    fn solve(&self) -> Result<(Box<dyn Judged>, Origin, f64), Stop> {
+        let Self { problem: ProblemArgs { problem: path, set }, seed, effort, adaptive, within, fixed, .. } = self;
+        let (activity, began, mut seconds) = (Activity::new("reading the problem"), Instant::now(), 0.0);
+        let file = ProblemFile::open(path)?.set_all(set);
+        let problem = costate::fit::problem_of(&file)?;
+        activity.forewarn(&problem);
+        activity.doing(if problem.task.is_some() {
+            "surveying the task"
+        } else {
+            "finding the rest points and the LQR"
+        });
+        let options = Options { seed: *seed, effort: *effort, adaptive: *adaptive, within: *within, fixed: *fixed };
+        let observe = &mut |stage| match stage {
+            Stage::Training(Progress { done, cost }) if done > 1.0 => {
+                activity.doing(format!("training further, cost {}", short(cost)))
+            }
+            Stage::Training(Progress { done, cost }) => {
+                activity.partly("training", done, &format!("cost {}", short(cost)))
+            }
+            Stage::Shrinking => activity.doing("training smaller laws"),
+            Stage::Checking => {
+                seconds = began.elapsed().as_secs_f64();
+                activity.doing("checking");
+            }
+        };
+        let solved = match problem.task {
+            Some(_) => {
+                costate::tasks::solve_observed(&problem, &options, observe).map(|it| Box::new(it) as Box<dyn Judged>)
+            }
+            None => costate::solve_observed(&problem, &options, observe).map(|it| Box::new(it) as _),
+        };
+        let origin = Origin {
+            problem: path.file_name().unwrap_or_default().display().to_string(),
+            checksum: Origin::checksum_of(file.text()),
+            set: set.clone(),
+            seed: *seed,
+            effort: *effort,
+            adaptive: *adaptive,
+            within: *within,
+        };
+        Ok((solved.map_err(|error| self.problem.located(error))?, origin, seconds))
+    }
 
-fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("training {bar:40} {percent:>3}%  {msg}").expect("the template is valid");
-    ProgressBar::new(BAR_STEPS).with_style(style).with_finish(ProgressFinish::AndClear)
-}
-
-fn show(bar: &ProgressBar, stage: Stage) {
-    match stage {
-        Stage::Training(Progress { done, cost }) => {
-            bar.set_position((done * BAR_STEPS as f64) as u64);
-            bar.set_message(format!("cost {}", short(cost)));
+    fn record_failure(&self, files: &[File]) -> Result<(), Stop> {
+        if let Some(kept) = write_failed(&self.out, files)? {
+            tell(format_args!("note: the last controller that passed is now in {}", kept.display()));
         }
-        Stage::Checking => bar.set_message("checking"),
+        Ok(())
     }
-}
-
-/// Removes what an earlier failure wrote, and its folder unless the user has put something else there.
-fn clear(failed: &Path, saved: &str) {
-    for name in REPORTS.into_iter().chain([saved]) {
-        std::fs::remove_file(failed.join(name)).ok();
-    }
-    std::fs::remove_dir(failed).ok();
 }

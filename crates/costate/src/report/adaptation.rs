@@ -1,6 +1,6 @@
-//! A controller that learns, on changed plants.
+//! A controller that learns, on changed plants and on plants that its model cannot describe.
 
-use costate_verify::{Adaptation, mean_cost};
+use costate_verify::{Adaptation, Unmodelled, mean_cost, percent};
 
 use super::chart::{BLUE, Chart, GREEN, Mark, ORANGE};
 use super::page::Page;
@@ -21,4 +21,17 @@ pub(super) fn add(page: &mut Page, trials: &[Adaptation]) {
     };
     page.heading("Adaptation").text("Mean cost over the horizon on changed plants, through slightly noisy sensors.");
     page.table(&["Change", "Frozen", "Adapted", "Retrained"], trials.iter().map(row)).charts(trials.iter().map(chart));
+}
+
+pub(super) fn add_unmodelled(page: &mut Page, plants: &[Unmodelled]) {
+    if plants.is_empty() {
+        return;
+    }
+    let row =
+        |it: &Unmodelled| [it.addition().into(), mean_cost(it.frozen), mean_cost(it.adapted), percent(it.noticed)];
+    page.heading("Adapting on a wrong model").text("Mean cost of the first runs, on plants with something added.");
+    page.table(
+        &["Added", "Frozen", "Adapted", "Says that the model does not fit"],
+        plants.iter().map(|it| row(it).to_vec()),
+    );
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use costate_verify::short;
 use plotters::prelude::*;
 
-use super::page::escape;
+use super::markup::escape;
 
 /// Plotters rounds to whole pixels, so charts are drawn at twice the size at which they are shown.
 const SIZE: (u32, u32) = (720, 440);

@@ -70,7 +70,9 @@ fn first_commands(system: &ClosedLoop, starts: &[Start]) -> Vec<Vec<f64>> {
 
 /// Every start tried, over the two states that bear most on failure, or if there is none, on cost.
 pub(super) fn add_starts(page: &mut Page, report: &Report<'_>) {
-    let (states, starts) = (&report.design.problem().states, &report.verdict.evidence.starts);
+    let plain = report.verdict.evidence.cases.iter().filter(|(case, _)| case.changes.is_empty());
+    let (states, starts) =
+        (&report.design.problem().states, plain.map(|(case, cost)| (&case.start, *cost)).collect::<Vec<_>>());
     let failed = starts.iter().any(|(_, cost)| cost.is_none());
     let badness = |cost: &Option<f64>| if failed { f64::from(cost.is_none()) } else { cost.unwrap_or(0.0) };
     let mean = starts.iter().map(|(_, cost)| badness(cost)).sum::<f64>() / starts.len() as f64;

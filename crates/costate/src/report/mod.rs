@@ -2,15 +2,21 @@
 
 mod adaptation;
 pub mod chart;
+mod frequency;
 mod maps;
+mod markup;
 pub mod page;
+pub mod proof;
 mod responses;
 mod tables;
+pub mod task;
 
 use chart::{BLUE, Chart, Mark};
 use costate_controllers::Controller;
 use costate_controllers::closed_loop::ClosedLoop;
 use costate_controllers::design::Design;
+use costate_export::Footprint;
+use costate_prove::Proof;
 use costate_strategies::automatic::Progress;
 use costate_verify::{CAVEAT, Verdict};
 use page::Page;
@@ -40,10 +46,16 @@ struct Loops {
 
 /// The verdict first; then responses, maps of the law and of the starts, the details, and the learning curve.
 pub fn html(report: &Report<'_>) -> String {
+    with_proof(report, None)
+}
+
+/// The same, with what is proved of the controller.
+pub(crate) fn with_proof(report: &Report<'_>, proved: Option<&Proof>) -> String {
     let Report { title, design, controller, verdict, curve, notes } = *report;
     let mut page = Page::new(title);
-    page.banner(verdict.passed(), &verdict.headline()).list(&verdict.causes());
-    page.table(&[], verdict.facts()).text(CAVEAT).list(notes);
+    page.banner(verdict.passed(), &verdict.headline()).list(&verdict.cautions).list(&verdict.causes());
+    page.table(&[], verdict.facts()).text(CAVEAT).text(&Footprint::of(controller).to_string()).list(notes);
+    proved.into_iter().for_each(|it| proof::add(page.banner(true, &it.headline()), design.problem(), it));
 
     let close = |controller| ClosedLoop::new(design.problem(), design.sampled(), controller).ok();
     if let Some(own) = close(controller) {
@@ -53,14 +65,20 @@ pub fn html(report: &Report<'_>) -> String {
     }
     maps::add_starts(&mut page, report);
     adaptation::add(&mut page, &verdict.adaptation);
+    adaptation::add_unmodelled(&mut page, &verdict.unmodelled);
+    frequency::add(&mut page, verdict);
     tables::add(&mut page, report);
+    add_curve(&mut page, curve, "above rest");
+    page.finish()
+}
+
+fn add_curve(page: &mut Page, curve: &[Progress], unit: &str) {
     if !curve.is_empty() {
-        let chart = Chart::new("Cost of a step in training runs", "share of the planned training", "above rest");
+        let chart = Chart::new("Cost of a step in training runs", "share of the planned training", unit);
         let chart = if curve.iter().all(|point| point.cost > 0.0) { chart.logarithmic() } else { chart };
         let points = curve.iter().map(|point| (point.done, point.cost));
         page.heading("Learning curve").charts([chart.with(Mark::Line, BLUE, "", points)]);
     }
-    page.finish()
 }
 
 /// The numbers below `count` with the `most` highest scores, in their own order.

@@ -1,6 +1,7 @@
 //! A self-contained HTML page. Every method takes plain text, and escapes it.
 
 use super::chart::Chart;
+use super::markup::escape;
 
 /// A page under construction.
 #[derive(Clone, Debug)]
@@ -72,8 +73,4 @@ impl Page {
 fn element(tag: &str, text: &str) -> String {
     let part = |(index, part)| if index % 2 == 1 { format!("<code>{}</code>", escape(part)) } else { escape(part) };
     format!("<{tag}>{}</{tag}>\n", text.split('`').enumerate().map(part).collect::<String>())
-}
-
-pub(super) fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -1,6 +1,9 @@
 //! Runs of the controller beside the clipped LQR's.
 
-use costate_controllers::closed_loop::{ClosedLoop, Conditions, Start, Trajectory};
+use std::slice;
+
+use costate_controllers::closed_loop::{ClosedLoop, Conditions, Trajectory};
+use costate_judge::{Case, Schedule};
 use costate_plants::Interval;
 
 use super::chart::{BLUE, Chart, GREY, Mark, ORANGE, RED, span};
@@ -18,11 +21,21 @@ type Rows = fn(&Trajectory) -> &Vec<Vec<f64>>;
 
 pub(super) fn add(page: &mut Page, report: &Report<'_>, loops: &Loops) {
     let (design, problem) = (report.design, report.design.problem());
-    let (which, start) = choose(report);
-    let steps = problem.horizon * if report.verdict.passed() { 1 } else { 2 };
+    let (which, case) = choose(report);
+    let (start, last_change) = (&case.start, case.changes.last().map_or(0, |change| change.step));
+    let steps = last_change + problem.horizon * if report.verdict.passed() { 1 } else { 2 };
     let record = |system: &ClosedLoop| {
-        let starts = std::slice::from_ref(start);
-        system.record(starts, steps + 1, steps.div_ceil(MOST_POINTS), &Conditions::default()).swap_remove(0)
+        let (mut block, mut run) =
+            (system.block(slice::from_ref(start), &Conditions::default(), 0), Trajectory::default());
+        let mut schedule = Schedule::new(problem, slice::from_ref(case), &block);
+        for step in 0..=steps {
+            schedule.play(&mut block);
+            block.step();
+            if step.is_multiple_of(steps.div_ceil(MOST_POINTS)) {
+                run.push(&mut block, 0);
+            }
+        }
+        run
     };
     let (own, lqr) = rayon::join(|| record(&loops.own), || loops.lqr.as_ref().map(record));
     let rest: Vec<Vec<f64>> = own.references.iter().map(|reference| design.rest_map().evaluate(reference)).collect();
@@ -67,8 +80,8 @@ pub(super) fn add(page: &mut Page, report: &Report<'_>, loops: &Loops) {
 }
 
 /// The first start that fails; or else, of the fresh ones, the costliest.
-fn choose<'a>(report: &Report<'a>) -> (&'static str, &'a Start) {
-    let (starts, fresh) = (&report.verdict.evidence.starts, report.verdict.starts.fresh);
+fn choose<'a>(report: &Report<'a>) -> (&'static str, &'a Case) {
+    let (starts, fresh) = (&report.verdict.evidence.cases, report.verdict.starts.fresh);
     match starts.iter().find(|(_, cost)| cost.is_none()) {
         Some((start, _)) => ("the first start that fails", start),
         None => {

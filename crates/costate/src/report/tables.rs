@@ -1,14 +1,14 @@
 //! The details of a verdict, in full.
 
 use costate_plants::Interval;
-use costate_verify::{Named, assignments, factors, percent, range, short};
+use costate_verify::{Named, factors, percent, range, short};
 
 use super::Report;
 use super::page::Page;
 
 pub(super) fn add(page: &mut Page, &Report { design, verdict, .. }: &Report<'_>) {
     if !verdict.failures.is_empty() {
-        let rows = verdict.failures.iter().map(|failure| [assignments(&failure.start), failure.fault.to_string()]);
+        let rows = verdict.failures.iter().map(|failure| [failure.describe(), failure.fault.to_string()]);
         page.heading("Starts that fail").table(&["From", "What happens"], rows);
     }
     if !verdict.recoverable.is_empty() {
@@ -24,9 +24,10 @@ pub(super) fn add(page: &mut Page, &Report { design, verdict, .. }: &Report<'_>)
         page.table(&["State", "Controller", "Clipped LQR"], rows);
     }
     if let Some(margins) = &verdict.margins {
+        let beyond = if margins.delay_is_longest { "above " } else { "" };
         let general = [
             ["Gain".to_owned(), factors(margins.gain)],
-            ["Further delay".to_owned(), format!("{} × `dt` = {}", margins.delay_steps, short(margins.delay))],
+            ["Further delay".to_owned(), format!("{beyond}{} × `dt` = {}", margins.delay_steps, short(margins.delay))],
             ["Further sensor noise".to_owned(), format!("{} of each input's scale", percent(margins.sensor_noise))],
         ];
         let parameters = margins.parameters.iter().map(|Named { name, value }| {
@@ -38,11 +39,15 @@ pub(super) fn add(page: &mut Page, &Report { design, verdict, .. }: &Report<'_>)
             ]
         });
         page.heading("Margins").text(&format!(
-            "The largest changes tried, one at a time, under which {} fresh starts still settle, perhaps with an offset. \
-             Limits are not judged here. Sensor noise may raise the cost by a tenth.",
+            "The largest changes tried, one at a time, under which {} fresh starts still keep their limits and settle, \
+             perhaps with an offset. Sensor noise may raise the cost by a tenth, and shake a command by 2.5 % of its range.",
             margins.starts
         ));
         page.table(&["Change", "Withstood"], general.into_iter().chain(parameters));
+    }
+    if !verdict.states.is_empty() {
+        let rows = verdict.states.iter().map(|Named { name, value }| [format!("`{name}`"), range(*value)]);
+        page.heading("States").table(&["State", "Reached in the runs that settle"], rows);
     }
     if !verdict.limits.is_empty() {
         let rows = verdict.limits.iter().map(|it| [it.name.clone(), range(it.limits), range(it.reached)]);

@@ -9,7 +9,11 @@ use costate_strategies::automatic::{self, Options};
 use crate::rig::{example, random_starts, train};
 
 fn assert_recovers(name: &str, changes: &[(&str, f64)]) {
-    let (nominal, changed, effort) = (example(name, &[]), example(name, changes), 0.24);
+    assert_closes_the_gap(example(name, &[]), example(name, changes));
+}
+
+fn assert_closes_the_gap(nominal: Design, changed: Design) {
+    let effort = 0.24;
     let adaptive = train(&nominal, 0, effort);
     let retrained = automatic::train(&changed, &Options { seed: 0, effort }, &mut |_| {}).controller;
     let retrained = observer::attach(&changed, retrained).unwrap();
@@ -64,4 +68,14 @@ fn it_follows_a_stronger_motor_through_a_delay() {
 #[test]
 fn it_follows_a_taller_robot_through_two_sensors() {
     assert_recovers("balancer", &[("upright", 0.01)]);
+}
+
+#[test]
+fn it_follows_a_wider_outlet_with_offset_free() {
+    let [nominal, changed] = [&[][..], &[("a1", 0.085)]].map(|changes| {
+        let mut problem = example("tanks", changes).problem().clone();
+        problem.offset_free = true;
+        Design::new(&problem).unwrap()
+    });
+    assert_closes_the_gap(nominal, changed);
 }

@@ -104,7 +104,11 @@ impl<'a> Rig<'a> {
 
     /// The public cell of this name.
     pub fn cell(&mut self, name: &str) -> &mut Lanes<f32> {
-        let named = |cell: &costate_controllers::Cell| cell.public && cell.name.split(':').next() == Some(name);
-        &mut self.running.memory[self.controller.memory.iter().position(named).unwrap()]
+        &mut self.running.memory[cell(self.controller, name)]
     }
+}
+
+/// The place in memory of the public cell of this name.
+pub fn cell(controller: &Controller, name: &str) -> usize {
+    controller.memory.iter().position(|cell| cell.public && cell.name.split(':').next() == Some(name)).unwrap()
 }

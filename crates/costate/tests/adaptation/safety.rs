@@ -7,8 +7,6 @@ use costate_controllers::closed_loop::{ClosedLoop, Conditions};
 use costate_controllers::design::Design;
 use costate_equations::ProblemFile;
 use costate_plants::Measurement;
-use costate_strategies::adaptive::{self, AdaptiveError};
-use costate_strategies::automatic::Options;
 
 use crate::rig::{Rig, example, random_starts, train};
 
@@ -98,9 +96,9 @@ fn pushes_and_broken_sensors_teach_nothing() {
     }
 }
 
-/// A delay that the model lacks looks like a weak actuator, and the higher gain that answers it makes the loop ring.
+/// A delay that the model lacks looks like a weak actuator, and the higher gain that answers it would make the loop ring.
 #[test]
-fn the_monitor_undoes_learning_that_does_harm() {
+fn late_readings_are_not_taken_for_a_weak_actuator() {
     let design = mass("[parameters]\npull = 1", "pull*u");
     let adaptive = train(&design, 0, 0.05);
     let run = |controller| {
@@ -116,17 +114,15 @@ fn the_monitor_undoes_learning_that_does_harm() {
         rig
     };
     let (mut adapted, frozen) = (run(&adaptive.trained.controller), run(&adaptive.frozen));
-    assert!(adapted.cell("fallbacks").0.iter().any(|&count| count > 0.0));
+    assert!(all_near(adapted.cell("estimate_pull"), 1.0, 0.0) && all_near(adapted.cell("status"), 4.0, 0.0));
     assert!(adapted.cost.0.iter().chain(&frozen.cost.0).all(|&cost| cost < 0.5), "{:?}", adapted.cost);
 }
 
 #[test]
 fn states_that_are_still_unknown_are_not_blamed_on_the_parameters() {
     let mut problem = example("tanks", &[]).problem().clone();
-    let level = |state: usize| Measurement {
-        name: format!("level{state}"),
-        value: problem.shape().trace(|_, at| vec![at.state[state]]),
-        noise: 0.005,
+    let level = |state: usize| {
+        Measurement::new(format!("level{state}"), problem.shape().trace(|_, at| vec![at.state[state]]), 0.005)
     };
     problem.measurements = vec![level(0), level(1)];
     problem.noise = Some(problem.shape().trace(|graph, _| graph.constants(&[0.002; 4])));
@@ -138,10 +134,4 @@ fn states_that_are_still_unknown_are_not_blamed_on_the_parameters() {
     let estimate = controller.memory.iter().position(|cell| cell.name.starts_with("estimate_k1")).unwrap();
     let nominal = design.problem().parameters[0].value as f32;
     assert!(all_near(&block.memory[estimate], nominal, 0.005 * nominal), "{:?}", block.memory[estimate]);
-}
-
-#[test]
-fn offset_free_is_refused_by_name() {
-    let refusal = adaptive::train(&mass("offset_free = true", "u"), &Options::default(), &mut |_| {}).unwrap_err();
-    assert!(matches!(refusal, AdaptiveError::Unsupported { key: "`offset_free`", .. }));
 }

@@ -7,9 +7,10 @@ fn solve(name: &str) -> Result<Checked, Error> {
     costate::solve(&problem, &Options { effort: 0.5, ..Options::default() })
 }
 
-fn passes(name: &str) {
-    let verdict = solve(name).unwrap_or_else(|error| panic!("{error}")).verdict;
-    assert!(verdict.passed(), "{verdict}\n{}", verdict.causes().join("\n"));
+pub fn passes(name: &str) -> Checked {
+    let checked = solve(name).unwrap_or_else(|error| panic!("{error}"));
+    assert!(checked.verdict.passed(), "{}\n{}", checked.verdict, checked.verdict.causes().join("\n"));
+    checked
 }
 
 macro_rules! passing {
@@ -39,11 +40,21 @@ passing! {
     ramp
     rest_on_a_defined_limit
     rest_on_a_limit
+    reversing_drive
     steep_friction
+    sticky_cart
+    sticky_motor
     tied_rest_points
     two_delays
     unbounded_control
     wall
+}
+
+#[test]
+fn a_quaternion_and_its_negative_get_the_same_torque() {
+    let controller = passes("quaternion_flip").trained.controller;
+    let torque = |side: f64| controller.start().step(&[0.955 * side, 0.296 * side, 0.0, 0.0, 0.0, 0.0, 0.0], &[])[0];
+    assert!(torque(1.0) < -0.4 && (torque(1.0) - torque(-1.0)).abs() < 1e-5);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use costate::controllers::observer;
 use crate::{Desk, example};
 
 /// With `u` within ±1, nothing brings `x` back from beyond ±1.
-const DOUBLING: &str = r#"
+pub const DOUBLING: &str = r#"
 dt = 1
 horizon = 20
 cost = "x^2 + u^2"
@@ -19,8 +19,8 @@ next = { x = "growth*x + u" }
 
 const RESULTS: [&str; 5] = ["controller.costate", "controller.c", "controller.h", "report.json", "report.html"];
 
-fn results(desk: &Desk) -> [Vec<u8>; 5] {
-    RESULTS.map(|name| desk.read(&format!("out/{name}")))
+fn results(desk: &Desk, folder: &str) -> [Vec<u8>; 5] {
+    RESULTS.map(|name| desk.read(&format!("{folder}/{name}")))
 }
 
 #[test]
@@ -28,7 +28,12 @@ fn every_example_is_described_and_can_be_designed() {
     for example in Example::ALL {
         assert!(example.summary().ends_with('.'), "{} needs an opening comment", example.name);
         if example.file().model_path().unwrap().is_none() {
-            let design = Design::new(&example.file().problem().unwrap_or_else(|error| panic!("{error}")));
+            let problem = example.file().problem().unwrap_or_else(|error| panic!("{error}"));
+            if problem.task.is_some() {
+                costate::tasks::TaskDesign::new(&problem).unwrap();
+                continue;
+            }
+            let design = Design::new(&problem);
             assert_eq!(design.is_err(), example.text.contains("refuses it"), "{}: {:?}", example.name, design.err());
             design.iter().for_each(|design| observer::check(design).unwrap());
         }
@@ -48,26 +53,29 @@ fn new_lists_and_writes_but_never_overwrites() {
 }
 
 #[test]
-fn a_failure_or_a_refusal_leaves_the_earlier_result() {
+fn a_refusal_leaves_the_earlier_result_and_a_failure_sets_it_aside() {
     let desk = Desk::trained(DOUBLING);
-    let (before, report) = (results(&desk), desk.json("out/report.json"));
+    let (before, report) = (results(&desk, "out"), desk.json("out/report.json"));
     assert!(report["passed"] == true && report["train_seconds"].as_f64().unwrap() > 0.0);
 
-    desk.stop(2, "train p.toml --out out --set reach=-1", "reversed");
-    assert!(!desk.path("out/failed").exists());
-    desk.stop(1, "train p.toml --out out --set reach=1.5 --effort 0.25", "`x` runs away");
-    assert!(results(&desk) == before);
+    assert!(desk.stop(2, "train p.toml --out out --set reach=-1", "reversed").contains("earlier training"));
+    assert!(!desk.path("out/failed").exists() && results(&desk, "out") == before);
+    for _ in 0..2 {
+        let said = desk.stop(1, "train p.toml --out out --set reach=1.5 --effort 0.25", "`x` runs away");
+        assert!(said.contains("out/last-passed") && results(&desk, "out/last-passed") == before);
+        assert_eq!(desk.expect(0, "ls -A out").stdout, "failed\nlast-passed\n");
+    }
     assert_eq!(RESULTS.map(|name| desk.path("out/failed").join(name).exists()), [true, false, false, true, true]);
     assert_eq!(desk.json("out/failed/report.json")["passed"], false);
 
     desk.stop(2, "export out/failed/controller.costate --format c --out c", "--unchecked");
     assert!(!desk.path("c").exists());
     desk.succeed("export out/failed/controller.costate --format c --out c --unchecked");
-    desk.expect(0, "grep -q UNCHECKED c/controller.h && ! grep -q UNCHECKED out/controller.h");
+    desk.expect(0, "grep -q UNCHECKED c/controller.h && ! grep -q UNCHECKED out/last-passed/controller.h");
     desk.stop(0, "act out/failed/controller.costate --state=0", "failed its verdict");
 
     desk.succeed("train p.toml --out out");
-    assert!(!desk.path("out/failed").exists());
+    assert!(!desk.path("out/failed").exists() && !desk.path("out/last-passed").exists());
 }
 
 #[test]
@@ -79,16 +87,23 @@ fn only_a_narrow_failure_is_trained_again_and_at_most_twice() {
         assert_eq!(report["seed"], 5);
         report["notes"].to_string()
     };
-    assert!(notes("--set reach=1.001 --effort 0.25").contains("attempt 3 of 3"));
-    assert!(!notes("--set reach=1.001 --effort 0.2").contains("attempt 3"));
-    assert!(!notes("--set reach=1.5 --effort 0.25").contains("attempt 3"));
+    assert!(notes("--set reach=1.001 --effort 0.25").contains("of 3 attempts"));
+    assert!(!notes("--set reach=1.001 --effort 0.2").contains("attempts"));
+    assert!(!notes("--set reach=1.5 --effort 0.25").contains("attempts"));
 }
 
 #[test]
 fn check_judges_the_same_plant_or_another() {
     let desk = Desk::trained(DOUBLING);
     desk.succeed("check p.toml out/controller.costate --out again");
-    assert_eq!(desk.json("again/report.json")["verdict"], desk.json("out/report.json")["verdict"]);
+    let [mut again, mut first] =
+        ["again", "out"].map(|folder| desk.json(&format!("{folder}/report.json"))["verdict"].take());
+    // Training keeps a share of the 5 % back for the verdicts that it may seek after the first.
+    for (verdict, risk) in [(&mut again, 0.05_f64), (&mut first, 0.04)] {
+        let bound = verdict["starts"]["failing_share_below"].take().as_f64().unwrap();
+        assert!(((1.0 - bound).powi(1024) - risk).abs() < 1e-9);
+    }
+    assert_eq!(again, first);
     desk.succeed("check p.toml out/controller.costate --set growth=2.1");
     desk.stop(1, "check p.toml out/controller.costate --set growth=2.9", "failed its verdict");
 }
@@ -129,7 +144,7 @@ fn bad_input_is_refused_with_its_cause() {
         ("act cut.costate --state=0", "cut.costate"),
         ("act p.toml --state=0", "p.toml"),
         ("act out/controller.costate --state=0 --reference=1", "--reference"),
-        ("export out/controller.costate --format java --out out", "c, onnx or rust"),
+        ("export out/controller.costate --format java --out out", "c, onnx, rust, arduino or fmu"),
         ("export out/controller.costate --format c --out out --name ../up", "../up"),
     ] {
         desk.stop(2, arguments, words);

@@ -115,6 +115,14 @@ fn a_model_file_of_version_one_still_opens() {
     let mut bytes = include_bytes!("fixtures/oven-v1.model").to_vec();
     desk.write("old.model", &bytes);
     assert!(worst_error(&desk, "old.model", &truth) < 0.1);
+    let model = costate::fit::load_model(&desk.path("old.model")).unwrap();
+    costate::fit::save_model(&desk.path("again.model"), &model).unwrap();
+    // Between the frame's twelve bytes and its four, the second version begins with the first.
+    assert!(
+        desk.read("again.model")[12..].starts_with(&bytes[12..bytes.len() - 4]),
+        "something was lost on the way in"
+    );
+    assert_eq!(costate::fit::load_model(&desk.path("again.model")).unwrap(), model);
     bytes[100] ^= 1;
     desk.write("old.model", bytes);
     desk.stop(2, "predict old.model rig.csv", "damaged");
@@ -136,4 +144,79 @@ fn mistakes_are_refused_and_cost_no_data() {
         "fit rig.csv --equations p.toml --estimate mass --column temperature=Probe --out m",
         "no parameter `mass`",
     );
+}
+
+#[test]
+fn a_report_gives_the_plant_in_an_engineers_terms_and_an_error_that_predict_bears_out() {
+    let (desk, _) = rig();
+    let said = desk.expect(0, &format!("{FIT} --out oven.model")).stdout;
+    let cells = |start: &str| -> Vec<Vec<&str>> {
+        said.lines()
+            .filter(|line| line.trim_start().starts_with(start))
+            .map(|line| line.split_whitespace().collect())
+            .collect()
+    };
+    let number = |cell: &str| cell.parse::<f64>().unwrap();
+    assert_near(number(cells("power")[0][2]), 0.8, 1e-3);
+    assert_near(number(cells("lag")[0][1]), 30.0, 1e-2);
+    assert_near(number(cells("lag")[1][1]), 10.0, 2e-2);
+
+    let (log, printed) =
+        (String::from_utf8(desk.read("rig.csv")).unwrap(), desk.expect(0, "costate predict oven.model rig.csv").stdout);
+    let logged = log.lines().skip(2).map(|line| number(&line.rsplit(';').next().unwrap().replace(',', ".")));
+    let errors = printed
+        .lines()
+        .skip(1)
+        .zip(logged)
+        .skip(5)
+        .map(|(line, logged)| number(line.split_once(',').unwrap().1) - logged);
+    let error = (errors.map(|error| error * error).sum::<f64>() / 595.0).sqrt();
+    assert_near(number(cells("temperature")[0][4]) / error, 1.0, 1e-3);
+}
+
+#[test]
+fn overrides_and_logs_without_a_header_or_a_time_are_taken() {
+    let (desk, truth) = rig();
+    let log = String::from_utf8(desk.read("rig.csv")).unwrap();
+    desk.write(
+        "bare.csv",
+        log.lines().skip(2).map(|line| format!("{}\n", line.split_once(';').unwrap().1)).collect::<String>(),
+    );
+    let fit = "fit bare.csv --inputs power --outputs temperature --out m";
+    desk.stop(2, fit, "--column power=2");
+    let fit = format!("{fit} --column power=1 --column temperature=2");
+    desk.stop(2, &fit, "--dt");
+    desk.stop(2, &format!("{fit} --dt 2 --order 40"), "from 1 to 7 states");
+    desk.stop(2, &format!("{fit} --dt 2 --delay 1,2"), "one for each");
+    desk.stop(2, &format!("{fit} --dt 2 --delay 5000"), "leaves none to fit");
+    desk.stop(2, &format!("{fit} --dt 2 --angles power"), "none of the outputs");
+    assert!(
+        desk.expect(0, &format!("costate {fit} --dt 2 --linear --order 3 --delay -1"))
+            .stdout
+            .contains("linear, order 3")
+    );
+    let model = costate::fit::load_model(&desk.path("m")).unwrap();
+    assert_eq!((model.dt, model.actuators[0].delay), (2.0, -1));
+    assert!(worst_error(&desk, "m --column power=Power --column temperature=Probe", &truth) < 0.2);
+    assert_eq!(desk.expect(0, "costate predict m bare.csv").stdout.lines().nth(2).unwrap()[..4], *"2.0,");
+}
+
+#[test]
+fn training_refuses_a_model_that_misses_its_log_and_blames_a_model_that_cannot_reach() {
+    let (desk, _) = rig();
+    desk.expect(0, &format!("{FIT} --out oven.model"));
+    desk.write("design.toml", DESIGN.replace("[50, 60]", "[50, 160]"));
+    desk.stop(2, "train design.toml --out out", "the fitted model puts");
+
+    let rows = (0..400_u32).map(|row| {
+        format!(
+            "{row},{},{}\n",
+            (row / 25).pow(2) * 37 % 101,
+            row.wrapping_mul(2_654_435_761).rotate_left(row % 31) % 97
+        )
+    });
+    desk.write("rig.csv", "t,power,Probe\n".to_owned() + &rows.collect::<String>());
+    assert!(desk.expect(0, &format!("{FIT} --out oven.model")).stdout.contains("cannot support a controller"));
+    desk.write("design.toml", DESIGN);
+    desk.stop(2, "train design.toml --out out", "larger steps");
 }

@@ -2,11 +2,20 @@
 
 mod awkward;
 mod cases;
+mod changed;
+mod device;
 mod files;
 mod fit;
+mod folder;
+mod hardware;
 mod jobs;
+mod progress;
+mod prove;
 mod report;
 mod runs;
+mod small;
+mod sticking;
+mod tasks;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -87,11 +96,11 @@ impl Desk {
         output
     }
 
-    /// Standard output. Nothing else may be printed, since it is not a terminal.
+    /// Standard output. Nothing else may be printed but, on a slow machine, progress.
     #[track_caller]
     fn succeed(&self, arguments: &str) -> String {
         let output = self.expect(0, &format!("costate {arguments}"));
-        assert_eq!(output.stderr, "");
+        assert!(output.stderr.lines().all(|line| line.starts_with("progress: ")), "{}", output.stderr);
         output.stdout
     }
 

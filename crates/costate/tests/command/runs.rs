@@ -51,18 +51,23 @@ fn a_recorded_set_point_is_held_and_a_moving_reference_interpolated() {
     let goals: Vec<_> = run.lines().skip(1).map(|line| line.split(',').nth(2).unwrap()).collect();
     assert_eq!((goals.len(), &goals[..5]), (51, &["0.5", "0.5", "0.5", "1.5", "1.5"][..]));
 
+    desk.write("saved.txt", "# goal measured\n0.5 1.5\n1 2\n");
+    let run = desk.expect(0, "costate simulate p.toml out/controller.costate --reference-file saved.txt").stdout;
+    assert!(run.lines().skip(1).map(|line| line.split(',').nth(2).unwrap()).eq(["0.5", "1.0"]), "{run}");
+
     desk.write("steps.csv", "goal\n0.5\n2\n");
-    let run = desk.simulate("--reference-file steps.csv --steps 30");
+    let run = desk.simulate("--reference-file steps.csv --steps 30 2> notes");
+    assert!(String::from_utf8(desk.read("notes")).unwrap().contains("no column for the time"));
     assert_eq!(run.column("goal")[..3], [0.5, 2.0, 2.0]);
     assert_near(run.last("x"), 2.0, 1e-4);
 
     desk.write("p.toml", LAG.replace("next = {", "next = { goal = \"goal\","));
     desk.write("ramp.csv", "time,goal\n0,1\n0.4,2\n");
-    assert_eq!(desk.simulate("--reference-file ramp.csv").column("goal"), [1.0, 1.25, 1.5, 1.75, 2.0]);
+    assert_eq!(desk.simulate("--reference-file ramp.csv 2> notes").column("goal"), [1.0, 1.25, 1.5, 1.75, 2.0]);
     desk.write("fast.csv", "time (ms),goal\n0,1\n4000,2\n");
     desk.stop(2, "simulate p.toml out/controller.costate --reference-file fast.csv", "another unit");
     desk.write("slow.csv", "time (min),goal\n0,1\n4,2\n");
-    assert_eq!(desk.simulate("--reference-file slow.csv").rows.len(), 41);
+    assert_eq!(desk.simulate("--reference-file slow.csv 2> notes").rows.len(), 41);
     desk.write("other.csv", "time,aim\n0,1\n1,2\n");
     desk.stop(2, "simulate p.toml out/controller.costate --reference-file other.csv", "`goal`");
 }

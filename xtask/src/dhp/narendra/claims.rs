@@ -10,7 +10,7 @@ use costate_strategies::online::Schedule;
 use costate_strategies::online::model::{Learned, Model, Simulator, Utility};
 
 use super::delayed::{Delayed, Form};
-use super::{Errors, PLANT, Signal, Study, TEST_STEPS, TRAINING_STEPS, Tracker, plan, rms};
+use super::study::{Errors, PLANT, Signal, Study, TEST_STEPS, TRAINING_STEPS, Tracker, plan, rms};
 use crate::dhp::table::{Row, Verdict, list, numbers};
 use crate::dhp::trials::{Sample, count, falling};
 use crate::figure::{Mark, Panel, save, short};

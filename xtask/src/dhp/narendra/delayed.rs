@@ -10,7 +10,8 @@ use costate_critics::{Law, OnlineNetwork, When, target};
 use costate_plants::chapter::Narendra;
 use costate_strategies::online::Plan;
 
-use super::{PLANT, RUNAWAY, Sixteen, Tracker, Writer, network, settings};
+use super::Sixteen;
+use super::study::{PLANT, RUNAWAY, Tracker, Writer, network, settings};
 
 /// Which `x₂` the critic is shown, beside `x₁(t+1)` and the two references.
 #[derive(Clone, Copy, PartialEq)]

@@ -8,7 +8,7 @@ use costate_strategies::online::Plan;
 use costate_strategies::online::model::{Model, Sizes, Step};
 
 use super::scores::{FAR, FROZEN, Scores, Trying, panel, record};
-use super::{Cart, Reading, Setup, Study};
+use super::study::{Cart, Reading, Setup, Study};
 use crate::dhp::table::{Row, Verdict, list};
 use crate::dhp::trials::{Sample, Sixteen, TRIALS, count};
 use crate::figure::save;

@@ -7,7 +7,7 @@ use costate_plants::chapter::Task;
 use costate_strategies::online::Schedule;
 
 use super::scores::{FROZEN, Scores};
-use super::{Reading, Setup, Study};
+use super::study::{Reading, Setup, Study};
 use crate::dhp::table::{Row, Verdict, list, numbers};
 use crate::dhp::trials::{TRIALS, falling};
 use crate::figure::{Mark, Panel, save};

@@ -8,7 +8,7 @@ use costate_plants::chapter::{PoleCart, Task};
 use costate_strategies::online::model::Model;
 use costate_strategies::online::{Learner, Plan};
 
-use super::{LESSONS, Setup, Study};
+use super::study::{LESSONS, Setup, Study};
 use crate::dhp::trials::{Sample, Sixteen, by_trial, count, unless_diverged};
 use crate::figure::{Mark, Panel};
 

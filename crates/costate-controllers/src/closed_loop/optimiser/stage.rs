@@ -1,15 +1,15 @@
 //! One step of the problem as the optimiser sees it.
 
 use costate_autodiff::{Number, Pack, Tape, Var};
-use costate_plants::{Control, Interval, Signals};
+use costate_plants::{Control, Interval, Problem, Signals};
 
-use super::Doubles;
 use crate::design::Design;
+use costate_autodiff::Lanes;
 
-/// In typical costs of a step: the price of passing a limit by its scale, and, per step of the horizon, that of
-/// ending a scale away.
+pub(super) type Doubles = Lanes<f64>;
+
+/// In typical costs of a step: the price of passing a limit by its scale.
 const LIMIT_PRICE: f64 = 2e3;
-const END_PRICE: f64 = 1e3;
 
 /// Both tapes take the controls as they act, the stage's states, the references, and a factor on the penalties.
 /// A control with a rate is given by its change instead, so that the rate is a plain bound.
@@ -27,41 +27,48 @@ pub(super) struct Stage {
     /// The rows and columns of the entries that are not always zero: of the step's Jacobian, and of the cost's Hessian.
     pub slopes: Vec<(usize, usize)>,
     pub curvatures: Vec<(usize, usize)>,
-    /// Per state of the plant, the price of the square of its error at the end.
-    pub end_prices: Vec<f64>,
+    /// How much the next step counts beside this one.
+    pub discount: f64,
     angles: Vec<usize>,
+    /// Per control, whether it has a rate.
+    slow: Vec<bool>,
     /// Per control, the bounds on what stands for it, and its delay.
     actuators: Vec<(Interval, usize)>,
 }
 
 impl Stage {
-    pub fn new(design: &Design) -> Self {
+    /// The problem's own cost and discount on the nominal plant, with the limits penalised at the samples.
+    pub fn of_problem(design: &Design) -> Self {
+        let problem = design.problem();
+        Self::new(design, &problem.parameter_values(0.0, &[]), problem.discount, |at| {
+            let (graph, groups) = (at.state[0].graph(), at.groups());
+            let limits =
+                problem.all_limits().into_iter().map(|it| breach(graph.call(&it.value, &groups)[0], it.bounds));
+            let slow = problem.controls.iter().zip(at.control).filter(|(control, _)| control.rate.is_some());
+            let stops = slow.map(|(control, &value)| breach(value, control.limits));
+            [graph.call(&problem.cost(), &groups)[0], graph.sum(limits.chain(stops))]
+        })
+    }
+
+    /// On the plant with these parameters. `price` gives the cost of a step, and the squares of its scaled breaches.
+    pub fn new(
+        design: &Design,
+        parameters: &[f64],
+        discount: f64,
+        price: impl for<'g> Fn(Signals<'_, Var<'g>>) -> [Var<'g>; 2],
+    ) -> Self {
         let (problem, shape, cost) = (design.problem(), design.problem().shape(), design.problem().cost());
         let priced = |index: usize| cost.depends_on([0], shape.change_input(index));
         let remembered: Vec<_> =
             (0..shape.controls).filter(|&j| problem.controls[j].rate.is_some() || priced(j)).collect();
         let (controls, states) = (shape.controls, shape.states + remembered.len());
-        let step = Tape::trace(controls + states + shape.references + 1, |graph, inputs| {
-            let (strictness, (chosen, rest)) =
-                (inputs[inputs.len() - 1], inputs[..inputs.len() - 1].split_at(controls));
-            let (state, (last, reference)) = (&rest[..shape.states], rest[shape.states..].split_at(remembered.len()));
-            let (mut control, mut change) = (chosen.to_vec(), vec![graph.constant(0.0); controls]);
-            for (&index, &last) in remembered.iter().zip(last) {
-                match problem.controls[index].rate {
-                    Some(_) => (control[index], change[index]) = (last + chosen[index], chosen[index]),
-                    None => change[index] = chosen[index] - last,
-                }
-            }
-            let parameter = problem.parameter_values(strictness, &[]);
-            let at = Signals { state, control: &control, reference, parameter: &parameter, change: &change }.groups();
-
-            let limits = problem.all_limits().into_iter().map(|it| breach(graph.call(&it.value, &at)[0], it.bounds));
-            let slow = problem.controls.iter().zip(&control).filter(|(control, _)| control.rate.is_some());
-            let stops = slow.map(|(control, &value)| breach(value, control.limits));
-            let total = graph.call(&cost, &at)[0]
-                + graph.sum(limits.chain(stops)) * strictness * (LIMIT_PRICE * design.cost_scale());
-            let next = graph.call(&design.sampled().step, &at).into_iter().take(shape.states);
-            next.chain(remembered.iter().map(|&index| control[index])).chain([total]).collect()
+        let step = Tape::trace(controls + states + shape.references + 1, |graph, row| {
+            let signals = signals(problem, &remembered, row, parameters);
+            let (at, strictness) = (shape.split(&signals), row[row.len() - 1]);
+            let [cost, breaches] = price(at);
+            let total = cost + breaches * strictness * (LIMIT_PRICE * design.cost_scale());
+            let next = graph.call(&design.sampled().step, &[&signals]).into_iter().take(shape.states);
+            next.chain(remembered.iter().map(|&index| at.control[index])).chain([total]).collect()
         });
 
         let (mut slopes, mut curvatures) = (Vec::new(), Vec::new());
@@ -77,12 +84,9 @@ impl Stage {
 
         let per_step = |rate: f64| Interval::new(-rate * problem.dt, rate * problem.dt);
         let bounds = |control: &Control| control.rate.map_or(control.limits, per_step);
-        let end_price = END_PRICE * problem.horizon as f64 * design.cost_scale();
-        let scaled = problem.states.iter().zip(design.scales());
         Self {
-            end_prices: scaled
-                .map(|(state, scale)| if state.free { 0.0 } else { end_price / scale.square() })
-                .collect(),
+            discount,
+            slow: problem.controls.iter().map(|control| control.rate.is_some()).collect(),
             angles: (0..shape.states).filter(|&index| problem.states[index].angle).collect(),
             actuators: problem.controls.iter().map(|control| (bounds(control), control.delay)).collect(),
             controls,
@@ -93,6 +97,32 @@ impl Stage {
             slopes,
             curvatures,
         }
+    }
+
+    /// The inputs at which the plant has a state and references, and the commands stay as they last were.
+    pub fn row<'a>(&self, lane: impl Fn(usize) -> [&'a [f64]; 3]) -> Vec<Doubles> {
+        let [state, control, reference] = [0, 1, 2].map(|group| {
+            (0..lane(0)[group].len()).map(|index| Doubles::from_fn(|at| lane(at)[group][index])).collect::<Vec<_>>()
+        });
+        let chosen = (0..self.controls).map(|j| if self.slow[j] { Doubles::default() } else { control[j] });
+        let remembered = self.remembered.iter().map(|&j| control[j]);
+        chosen.chain(state).chain(remembered).chain(reference).chain([Doubles::splat(1.0)]).collect()
+    }
+
+    /// The problem's signals in a row of inputs.
+    pub fn signals<N: Number>(&self, problem: &Problem, row: &[N], parameters: &[f64]) -> Vec<N> {
+        signals(problem, &self.remembered, row, parameters)
+    }
+
+    /// What stands for a control in `row`, if it is to become `command`.
+    pub fn toward(&self, control: usize, command: Doubles, row: &[Doubles]) -> Doubles {
+        let last = self.remembered.iter().position(|&it| it == control).filter(|_| self.slow[control]);
+        last.map_or(command, |at| command - row[self.controls + self.states - self.remembered.len() + at])
+    }
+
+    /// How far what stands for a control can go from rest.
+    pub fn reach(&self, design: &Design, control: usize) -> f64 {
+        self.actuators[control].0.radius().min(design.reach()[control])
     }
 
     /// Whether there are limits to penalise.
@@ -122,6 +152,21 @@ impl Stage {
             errors[index] = errors[index].wrap();
         }
     }
+}
+
+fn signals<N: Number>(problem: &Problem, remembered: &[usize], row: &[N], parameters: &[f64]) -> Vec<N> {
+    let (chosen, rest) = row[..row.len() - 1].split_at(problem.controls.len());
+    let (state, rest) = rest.split_at(problem.states.len());
+    let (last, reference) = rest.split_at(remembered.len());
+    let (mut control, mut change) = (chosen.to_vec(), vec![row[0].constant(0.0); chosen.len()]);
+    for (&index, &last) in remembered.iter().zip(last) {
+        match problem.controls[index].rate {
+            Some(_) => (control[index], change[index]) = (last + chosen[index], chosen[index]),
+            None => change[index] = chosen[index] - last,
+        }
+    }
+    let parameter: Vec<N> = parameters.iter().map(|&value| row[0].constant(value)).collect();
+    Signals { state, control: &control, reference, parameter: &parameter, change: &change }.groups().concat()
 }
 
 /// The square of how far a value lies beyond its bounds, in their scale.

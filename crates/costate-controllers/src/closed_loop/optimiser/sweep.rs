@@ -6,6 +6,7 @@ use costate_autodiff::{Machine, Number, Pack, vectorised};
 
 use super::Doubles;
 use super::stage::Stage;
+use super::terminal::Terminal;
 use crate::design::Design;
 
 /// Rounds in which controls are pinned to their limits or let go.
@@ -19,7 +20,7 @@ pub(super) struct Sweep<'a> {
     gains: Vec<Doubles>,
     /// The cost to go, in the states; this step's, in the controls and states; and the latter in the controls alone.
     value: Vec<Doubles>,
-    quality: Vec<Doubles>,
+    q_function: Vec<Doubles>,
     small: Vec<Doubles>,
     /// The Jacobian's transpose times the value, and the transpose of that.
     products: [Vec<Doubles>; 2],
@@ -35,14 +36,19 @@ impl<'a> Sweep<'a> {
             design,
             stage,
             expansion: Machine::new(&stage.expansion),
-            gains: zeros(design.problem().horizon * m * (n + 1)),
+            gains: Vec::new(),
             value: zeros(n * (n + 1)),
-            quality: zeros((m + n) * (m + n + 1)),
+            q_function: zeros((m + n) * (m + n + 1)),
             small: zeros(m * (m + 1)),
             products: [zeros((m + n) * (n + 1)), zeros(n * (m + n))],
             pinned: zeros(m),
             change: zeros(m),
         }
+    }
+
+    /// The cost to go from the first row of the last run.
+    pub fn value(&self) -> &[Doubles] {
+        &self.value
     }
 
     /// One row per control.
@@ -52,18 +58,15 @@ impl<'a> Sweep<'a> {
         self.gains[time * m * (n + 1)..][..m * (n + 1)].chunks_exact(n + 1)
     }
 
-    /// Finds the gains along a path that should finish at `end`, and returns the gain in cost that they promise.
-    pub fn run(&mut self, rows: &[Doubles], end: &[Doubles], damping: Doubles) -> Doubles {
-        let (problem, width, n) = (self.design.problem(), self.stage.width(), self.stage.states);
-        let (mut errors, mut promised) = (vec![Doubles::default(); n], Doubles::default());
-        self.stage.errors(&rows[problem.horizon * width..], end, &mut errors);
-        self.value.fill(Doubles::default());
-        for (index, (row, &price)) in self.value.chunks_mut(n + 1).zip(&self.stage.end_prices).enumerate() {
-            (row[index], row[n]) = (Doubles::splat(2.0 * price), errors[index] * (2.0 * price));
-        }
-        vectorised!(_ => for (time, row) in rows.chunks(width).take(problem.horizon).enumerate().rev() {
+    /// Finds the gains along a path, and returns the gain in cost that they promise.
+    pub fn run(&mut self, rows: &[Doubles], terminal: &Terminal, damping: Doubles) -> Doubles {
+        let (stage, width, mut promised) = (self.stage, self.stage.width(), Doubles::default());
+        let (rows, end) = rows.split_at(rows.len() - width);
+        self.gains.resize(rows.len() / width * stage.controls * (stage.states + 1), Doubles::default());
+        terminal.expand(stage, end, &mut self.value);
+        vectorised!(_ => for (time, row) in rows.chunks(width).enumerate().rev() {
             self.expand(row, damping);
-            promised = promised * problem.discount + self.pin(time, row);
+            promised = promised * stage.discount + self.pin(time, row);
             self.minimise(time);
         });
         promised
@@ -75,26 +78,26 @@ impl<'a> Sweep<'a> {
         let (&Stage { controls: m, states: n, .. }, [product, transposed]) = (self.stage, &mut self.products);
         let (slopes, rest) = self.expansion.run(&[row]).split_at(self.stage.slopes.len());
         let (curvatures, gradient) = rest.split_at(self.stage.curvatures.len());
-        let (size, discount) = (m + n, self.design.problem().discount);
+        let (size, discount) = (m + n, self.stage.discount);
         product.fill(Doubles::default());
         for (&(from, to), &slope) in self.stage.slopes.iter().zip(slopes) {
             add(&mut product[to * (n + 1)..], slope * discount, &self.value[from * (n + 1)..][..n + 1]);
         }
-        self.quality.fill(Doubles::default());
+        self.q_function.fill(Doubles::default());
         for i in 0..size {
             for j in 0..n {
                 transposed[j * size + i] = product[i * (n + 1) + j];
             }
-            self.quality[i * (size + 1) + size] = gradient[i] + product[i * (n + 1) + n];
+            self.q_function[i * (size + 1) + size] = gradient[i] + product[i * (n + 1) + n];
         }
         for (&(i, j), &curvature) in self.stage.curvatures.iter().zip(curvatures) {
-            self.quality[i * (size + 1) + j] = curvature;
+            self.q_function[i * (size + 1) + j] = curvature;
         }
         for (&(from, to), &slope) in self.stage.slopes.iter().zip(slopes) {
-            add(&mut self.quality[to * (size + 1)..], slope, &transposed[from * size..][..size]);
+            add(&mut self.q_function[to * (size + 1)..], slope, &transposed[from * size..][..size]);
         }
         for (j, reach) in self.design.reach().iter().enumerate() {
-            let own = &mut self.quality[j * (size + 2)];
+            let own = &mut self.q_function[j * (size + 2)];
             *own = *own + damping * (self.design.cost_scale() / reach.square());
         }
     }
@@ -108,7 +111,7 @@ impl<'a> Sweep<'a> {
         for round in 0..=PINNING_ROUNDS {
             // A control is pinned if its own best move, with the others held, would pass a limit.
             let mut altered = round == 0;
-            for (j, own) in self.quality.chunks_exact(size + 1).take(m).enumerate() {
+            for (j, own) in self.q_function.chunks_exact(size + 1).take(m).enumerate() {
                 let mut slope = own[size];
                 for (&curvature, &change) in own.iter().zip(&self.change) {
                     slope = slope + curvature * change;
@@ -124,7 +127,7 @@ impl<'a> Sweep<'a> {
             }
             for j in 0..m {
                 self.change[j] = self.small[j * (m + 1) + m];
-                let own = &self.quality[j * (size + 1)..];
+                let own = &self.q_function[j * (size + 1)..];
                 self.small[j * (m + 1)..][..m].copy_from_slice(&own[..m]);
                 self.small[j * (m + 1) + m] = own[size];
             }
@@ -134,7 +137,7 @@ impl<'a> Sweep<'a> {
             }
         }
         for j in 0..m {
-            gain = gain - self.change[j] * self.quality[j * (size + 1) + size] * 0.5;
+            gain = gain - self.change[j] * self.q_function[j * (size + 1) + size] * 0.5;
         }
         gain
     }
@@ -144,11 +147,11 @@ impl<'a> Sweep<'a> {
     fn minimise(&mut self, time: usize) {
         let (m, n) = (self.stage.controls, self.stage.states);
         let width = m + n + 1;
-        solve(&mut self.quality, width, &self.pinned, &self.change);
+        solve(&mut self.q_function, width, &self.pinned, &self.change);
         for j in 0..m {
-            self.gains[(time * m + j) * (n + 1)..][..n + 1].copy_from_slice(&self.quality[j * width + m..][..n + 1]);
+            self.gains[(time * m + j) * (n + 1)..][..n + 1].copy_from_slice(&self.q_function[j * width + m..][..n + 1]);
         }
-        let rest = &self.quality[m * width + m..];
+        let rest = &self.q_function[m * width + m..];
         for i in 0..n {
             for j in 0..n {
                 self.value[i * (n + 1) + j] = (rest[i * width + j] + rest[j * width + i]) * 0.5;
@@ -186,5 +189,21 @@ fn solve(matrix: &mut [Doubles], width: usize, pinned: &[Doubles], change: &[Dou
 fn add(sums: &mut [Doubles], factor: Doubles, terms: &[Doubles]) {
     for (sum, &term) in sums.iter_mut().zip(terms) {
         *sum = *sum + factor * term;
+    }
+}
+
+/// The price of a pinned end that only the modes which grow over a horizon make themselves felt through.
+const FAINT: f64 = 1e-6;
+
+impl Terminal {
+    /// What the best commands would pay over one more horizon near `resting`, if that lay at `centre`.
+    ///
+    /// Unlike the LQR, it charges nothing for a motion that the problem's own cost leaves unpriced.
+    pub fn indifferent(design: &Design, stage: &Stage, resting: &[Doubles], centre: &[Doubles]) -> Self {
+        let (mut sweep, n) = (Sweep::new(design, stage), stage.states);
+        let rows = resting.repeat(design.problem().horizon + 1);
+        sweep.run(&rows, &Self::pinned(design, resting, FAINT), Doubles::splat(FAINT));
+        let entries = (0..n * n).map(|at| (at / n, at % n, sweep.value()[at / n * (n + 1) + at % n] * 0.5)).collect();
+        Self { centre: centre.to_vec(), entries }
     }
 }

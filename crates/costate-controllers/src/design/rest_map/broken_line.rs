@@ -2,8 +2,7 @@
 
 use costate_autodiff::{Number, Tape};
 
-use super::survey::{Survey, joined};
-use super::{Fit, GOAL};
+use super::survey::{Fit, GOAL, Survey, joined};
 use crate::design::Refusal;
 
 const MOST_KNOTS: usize = 160;

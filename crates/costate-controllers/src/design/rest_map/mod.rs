@@ -1,6 +1,7 @@
 //! The rest point as a function of the references, in a form that a controller can carry.
 
 mod broken_line;
+mod exact;
 mod network;
 mod polynomial;
 mod survey;
@@ -12,9 +13,6 @@ use survey::{Survey, joined};
 
 use super::Refusal;
 
-/// Errors, in scales of the states and controls: one that ends the search for a better fit, one that is not worth a
-/// costlier kind of fit, and the largest that leaves a run well within the 1 % that settling allows.
-const GOAL: f64 = 1e-4;
 const FINE: f64 = 1e-3;
 const ACCURATE: f64 = 7e-3;
 
@@ -25,9 +23,6 @@ pub(super) struct RestMap {
     /// Whether it is close enough to the true rest points to hold a controller to.
     pub accurate: bool,
 }
-
-/// A candidate map, and its largest error.
-type Fit = (f64, Tape);
 
 impl RestMap {
     /// Solves for rest points over the references' ranges, starting from that at their middle, and fits them.

@@ -3,8 +3,7 @@
 use costate_autodiff::{Architecture, Frames, LANES, Lanes, Network, Number, Pack, Soap, Tape};
 use costate_plants::Limit;
 
-use super::Fit;
-use super::survey::{Survey, joined};
+use super::survey::{Fit, Survey, joined};
 use crate::design::Refusal;
 
 const SAMPLES: usize = 1536;

@@ -3,14 +3,15 @@
 use costate_autodiff::{Number, Tape};
 use nalgebra::DMatrix;
 
-use super::survey::{Survey, joined};
-use super::{Fit, GOAL};
+use super::survey::{Fit, GOAL, Survey, joined};
 use crate::design::Refusal;
 
 const MOST_TERMS: usize = 130;
+/// From this many references on, a degree that would fit curved commands has too many terms.
+const MANY_REFERENCES: usize = 3;
 
 impl Survey<'_> {
-    /// The polynomial of the lowest degree that fits, and its error.
+    /// The polynomial of the lowest degree that fits, and its error; or a plane with [exact](Self::exact) commands.
     pub fn polynomial(&mut self) -> Result<Fit, Refusal> {
         let count = self.problem.references.len();
         for corner in 0..1_usize << count.min(4) {
@@ -25,6 +26,13 @@ impl Survey<'_> {
             self.fill(3 * powers.len() + 4)?;
             let Some(tape) = self.least_squares(&powers) else { break };
             let (error, tape) = self.judged(tape);
+            if degree == 1
+                && error > GOAL
+                && count >= MANY_REFERENCES
+                && let Some(exact) = self.exact(&tape)?
+            {
+                return Ok(exact);
+            }
             let earlier = best.map(|(_, tape)| self.judged(tape));
             best = earlier.filter(|(least, _)| *least <= error).or(Some((error, tape)));
             if error <= GOAL {

@@ -8,9 +8,11 @@ use costate_autodiff::{Activation, Graph, Layer, Number, Tape, Var};
 use costate_plants::Problem;
 use costate_plants::rest::{RestPoint, RestSolver};
 
-use super::Fit;
 use crate::design::Refusal;
 
+/// Errors, in scales of the states and controls: one that ends the search for a better fit, one that is not worth a
+/// costlier kind of fit, and the largest that leaves a run well within the 1 % that settling allows.
+pub(super) const GOAL: f64 = 1e-4;
 /// The longest step from one solved place to the next, in half-ranges.
 const STRIDE: f64 = 0.4;
 /// A set-point is out of reach if a limit keeps a state this many scales from where it would rest.
@@ -157,3 +159,6 @@ impl<'a> Survey<'a> {
         entries.collect::<Vec<_>>().join(", ")
     }
 }
+
+/// A candidate map, and its largest error.
+pub(super) type Fit = (f64, Tape);

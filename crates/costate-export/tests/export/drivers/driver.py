@@ -15,5 +15,5 @@ for row in np.frombuffer(sys.stdin.buffer.read(), np.float32).reshape(-1, width)
         signal[-1] = row[start : start + signal.shape[1]]
         start += signal.shape[1]
     control, *memory = model.run(None, feed)
-    feed.update(zip(["memory"], memory))
+    feed.update(zip(["memory"], memory, strict=False))
     sys.stdout.buffer.write(control[-1].tobytes())

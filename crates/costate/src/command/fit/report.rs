@@ -5,53 +5,38 @@ use costate::report::chart::{BLUE, Chart, GREY, Mark, ORANGE, span};
 use costate::report::page::Page;
 use costate::verify::short;
 
+use super::behaviour;
+use super::table::Table;
+
 /// A model whose free-run error is above this share of an output's spread has missed much of it.
 const POOR: f64 = 0.5;
+/// An error of this many spreads has no meaning as a number.
+const DIVERGED: f64 = 1e3;
 /// The held-back rows that are plotted, and the points that stand for them.
 const PLOTTED_ROWS: usize = 20_000;
 const POINTS: usize = 600;
 
-struct Table {
-    title: String,
-    header: Vec<String>,
-    rows: Vec<Vec<String>>,
-}
-
 pub(super) struct Report {
     headline: String,
+    /// What is so, and what is amiss.
+    remarks: Vec<String>,
     warnings: Vec<String>,
     /// Shown everywhere, and on the page alone.
     tables: Vec<Table>,
     details: Vec<Table>,
+    /// Free runs, and whether their rows were held back; and step responses.
     charts: Vec<Chart>,
+    held_back: bool,
+    steps: Vec<Chart>,
     repairs: Vec<String>,
-}
-
-impl Table {
-    fn new<'a>(
-        title: &str,
-        header: impl IntoIterator<Item = &'a str>,
-        rows: impl Iterator<Item = Vec<String>>,
-    ) -> Self {
-        Self { title: title.to_owned(), header: header.into_iter().map(str::to_owned).collect(), rows: rows.collect() }
-    }
-
-    fn text(&self) -> String {
-        let rows = || [&self.header].into_iter().chain(&self.rows);
-        let width = |column: usize| rows().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        let line = |row: &Vec<String>| {
-            let cells: String = row.iter().enumerate().map(|(at, cell)| format!("  {cell:<0$}", width(at))).collect();
-            format!("{}\n", cells.trim_end())
-        };
-        format!("{}:\n{}", self.title, rows().map(line).collect::<String>())
-    }
 }
 
 impl Report {
     fn new(headline: String, outputs: &[String], validation: &Validation, repairs: &[Repair]) -> Self {
-        let Validation { runs, model, linear, spreads, .. } = validation;
+        let Validation { runs, model, linear, spreads, held_back, .. } = validation;
         let longest = runs.iter().map(|run| run.len()).max().unwrap_or(0);
-        let title = format!("Free-run error on held-back rows (root mean square, in runs of up to {longest} rows)");
+        let rows = if *held_back { "held-back rows" } else { "the rows that were fitted" };
+        let title = format!("Free-run error on {rows} (root mean square, in runs of up to {longest} rows)");
         let rival =
             linear.as_ref().map_or("best linear".to_owned(), |(structure, _)| format!("best linear: {structure}"));
         let row = |(at, name): (usize, &String)| {
@@ -72,6 +57,9 @@ impl Report {
         };
         Self {
             headline,
+            remarks: Vec::new(),
+            held_back: *held_back,
+            steps: Vec::new(),
             warnings: poor.map(warning).collect(),
             tables: vec![errors],
             details: Vec::new(),
@@ -80,9 +68,20 @@ impl Report {
         }
     }
 
-    pub fn of_model(Fit { model, structure, validation, trials }: &Fit, record: &Record) -> Self {
+    pub fn of_model(fit: &Fit, record: &Record) -> Self {
+        let Fit { model, structure, validation, trials, predicted, .. } = fit;
         let headline = format!("Fitted {} rows at a sample time of {}: {structure}.", record.rows(), model.dt);
         let mut report = Self::new(headline, &record.output_names, validation, &record.repairs);
+        let errors = &mut report.tables[0];
+        errors.header.push("`predict` on the whole log".to_owned());
+        for ((row, &error), spread) in errors.rows.iter_mut().zip(predicted).zip(&validation.spreads) {
+            row.push(if error < DIVERGED * spread { short(error) } else { "diverges".to_owned() });
+        }
+        report.tables.extend(behaviour::tables(fit));
+        (report.remarks, report.steps) = (behaviour::remarks(fit), behaviour::step_responses(fit));
+        let mut objections: Vec<_> = (0..model.inputs.len()).filter_map(|input| model.objection(input)).collect();
+        objections.dedup();
+        report.warnings.extend(objections.iter().map(|why| format!("This log cannot support a controller: {why}.")));
         let tried = trials.iter().map(|trial| {
             [trial.structure.to_string()].into_iter().chain(trial.errors.iter().map(|&error| short(error))).collect()
         });
@@ -121,25 +120,31 @@ impl Report {
     }
 
     pub fn text(&self) -> String {
-        let (tables, warnings) =
-            (self.tables.iter().map(Table::text), self.warnings.iter().map(|text| format!("{text}\n")));
+        let (tables, warnings) = (
+            self.tables.iter().map(Table::text),
+            self.remarks.iter().chain(&self.warnings).map(|text| format!("{text}\n")),
+        );
         [format!("{}\n", self.headline)].into_iter().chain(tables).chain(warnings).collect()
     }
 
     pub fn html(&self) -> String {
         let mut page = Page::new("Fit report");
-        page.banner(self.warnings.is_empty(), &self.headline).list(&self.warnings);
+        page.banner(self.warnings.is_empty(), &self.headline).list(&[&self.warnings[..], &self.remarks].concat());
         let add = |page: &mut Page, tables: &[Table]| {
             for Table { title, header, rows } in tables {
                 page.heading(title).table(&header.iter().map(String::as_str).collect::<Vec<_>>(), rows);
             }
         };
         add(&mut page, &self.tables);
-        page.heading("Free runs on the held-back rows").text(
-            "Each run starts from the rows before it, and is then given only the inputs. The result that was written \
-             has since been refined on these rows too.",
-        );
+        let seen =
+            if self.held_back { "The rows were held back; the result has since been refined on them too." } else { "" };
+        page.heading("Free runs")
+            .text(&format!("Each starts from the rows before it, and is then given only the inputs. {seen}"));
         page.charts(self.charts.iter().cloned());
+        if !self.steps.is_empty() {
+            page.heading("Responses to a unit step").text("For small changes about the middle of the log.");
+            page.charts(self.steps.iter().cloned());
+        }
         add(&mut page, &self.details);
         if !self.repairs.is_empty() {
             page.heading("Repairs to the logs").list(&self.repairs);
@@ -159,8 +164,8 @@ fn charts(Validation { dt, runs, measured, model, linear, .. }: &Validation, out
     };
     let seen = span(shown().map(|row| at(measured, row)));
     let width = seen.end - seen.start;
-    let mut both = Chart::new(name, "held-back time", "").viewing(seen.start - width / 4.0..seen.end + width / 4.0);
-    let mut error = Chart::new(&format!("Error of {name}"), "held-back time", "").viewing(-width..width);
+    let mut both = Chart::new(name, "time", "").viewing(seen.start - width / 4.0..seen.end + width / 4.0);
+    let mut error = Chart::new(&format!("Error of {name}"), "time", "").viewing(-width..width);
     both = both.with(Mark::Dots, GREY, "measured", values(measured));
     let rival = linear.iter().map(|(_, run)| (run, ORANGE, "best linear"));
     for (run, colour, label) in rival.chain([(model, BLUE, "this fit")]) {

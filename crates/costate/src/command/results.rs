@@ -1,0 +1,133 @@
+//! The folder that `train` writes into. Whatever lies at its top belongs to one controller, which passed.
+
+use std::path::{Path, PathBuf};
+
+use costate::export::{ExportError, File, Folder, Format, Options, Saved, Traced};
+
+use super::Stop;
+use super::outcome::REPORTS;
+
+/// The folder for what failed its verdict.
+pub const FAILED: &str = "failed";
+/// The folder for what had passed before that.
+const LAST_PASSED: &str = "last-passed";
+const EXPORTS: [(Format, &[&str]); 5] = [
+    (Format::C, &["controller.c", "controller.h", "controller_test.c"]),
+    (Format::Rust, &["controller.rs", "controller_test.rs"]),
+    (Format::Onnx, &["controller.onnx", "controller_test.py"]),
+    (Format::Fmu, &["controller.fmu"]),
+    (
+        Format::Arduino,
+        &[
+            "library.properties",
+            "src/controller.c",
+            "src/controller.h",
+            "src/controller_test.c",
+            "examples/Loop/Loop.ino",
+            "examples/SelfTest/SelfTest.ino",
+        ],
+    ),
+];
+
+/// Writes a controller that passed, as C and in any other format that the earlier one was there in.
+/// A format that it does not have is removed.
+pub fn write_passed(out: &Path, traced: &Traced, reports: Vec<File>) -> Result<Vec<File>, Stop> {
+    let folder = Folder::lock(out)?;
+    let [failed, last_passed] = [FAILED, LAST_PASSED].map(|name| existing(&out.join(name)));
+    let (failed, last_passed) = (failed?, last_passed?);
+    let earlier: Vec<_> = [&folder].into_iter().chain(&last_passed).flat_map(results).collect();
+    let (mut files, mut outdated) = ([vec![traced.to_file()], reports].concat(), Vec::new());
+    for (format, names) in EXPORTS {
+        if format == Format::C || earlier.iter().any(|file| names.contains(&file.name.as_str())) {
+            match traced.export(format, &Options::default()) {
+                Err(ExportError::NoIntegers) => {
+                    outdated.extend(results(&folder).into_iter().filter(|it| names.contains(&it.name.as_str())))
+                }
+                exported => files.extend(exported?),
+            }
+        }
+    }
+    remove(&folder, &outdated)?;
+    folder.write(&files)?;
+    for stale in failed.iter().chain(&last_passed) {
+        remove(stale, &results(stale))?;
+        // It stays if the user has put something else there.
+        std::fs::remove_dir(stale.path()).ok();
+    }
+    Ok(files)
+}
+
+/// Records a training that failed, with any `files` that it gave. Returns where the earlier controller now is.
+pub fn write_failed(out: &Path, files: &[File]) -> Result<Option<PathBuf>, Stop> {
+    if files.is_empty() && !out.is_dir() {
+        return Ok(None);
+    }
+    let folder = Folder::lock(out)?;
+    if holds_a_controller(out) {
+        set_aside(&folder)?;
+    }
+    replace(&out.join(FAILED), files)?;
+    Ok(Some(out.join(LAST_PASSED)).filter(|kept| holds_a_controller(kept)))
+}
+
+/// Writes the reports of a check, and returns their folder. Those of an earlier check no longer look current.
+pub fn write_check(out: &Path, reports: &[File], passed: bool) -> Result<PathBuf, Stop> {
+    let folder = Folder::lock(out)?;
+    let place = if passed { out.to_owned() } else { out.join(FAILED) };
+    if passed {
+        folder.write(reports)?;
+    } else {
+        Folder::lock(&place)?.write(reports)?;
+    }
+    // Reports beside a controller are those of its training, which a check does not undo.
+    let other = if passed { out.join(FAILED) } else { out.to_owned() };
+    if !holds_a_controller(&other) {
+        if !passed {
+            folder.remove(&REPORTS)?;
+        } else if let Some(failed) = existing(&other)? {
+            failed.remove(&REPORTS)?;
+            std::fs::remove_dir(other).ok();
+        }
+    }
+    Ok(place)
+}
+
+/// Whether a training has left its controller in this folder.
+pub fn holds_a_controller(folder: &Path) -> bool {
+    folder.join(Saved::FILE).is_file()
+}
+
+/// Copies before it removes, so that a kill in between loses nothing.
+fn set_aside(folder: &Folder) -> Result<(), Stop> {
+    let files = results(folder);
+    replace(&folder.path().join(LAST_PASSED), &files)?;
+    remove(folder, &files)
+}
+
+/// Makes `files` the only results in a folder.
+fn replace(path: &Path, files: &[File]) -> Result<(), Stop> {
+    let folder = Folder::lock(path)?;
+    let mut stale = results(&folder);
+    stale.retain(|old| files.iter().all(|new| new.name != old.name));
+    remove(&folder, &stale)?;
+    folder.write(files)?;
+    std::fs::remove_dir(path).ok();
+    Ok(())
+}
+
+fn remove(folder: &Folder, files: &[File]) -> Result<(), Stop> {
+    Ok(folder.remove(&files.iter().map(|file| file.name.as_str()).collect::<Vec<_>>())?)
+}
+
+fn existing(path: &Path) -> Result<Option<Folder>, Stop> {
+    Ok(path.is_dir().then(|| Folder::lock(path)).transpose()?)
+}
+
+/// What costate has written into a folder, the saved controller first. A `controller.rs` may be the user's own.
+fn results(folder: &Folder) -> Vec<File> {
+    const MARK: &[u8] = b"generated by costate";
+    let is_generated = |file: &File| file.bytes.windows(MARK.len()).any(|text| text.eq_ignore_ascii_case(MARK));
+    let exports =
+        EXPORTS.iter().flat_map(|(_, names)| *names).filter_map(|name| folder.read(name)).filter(is_generated);
+    [Saved::FILE].iter().chain(&REPORTS).filter_map(|name| folder.read(name)).chain(exports).collect()
+}
