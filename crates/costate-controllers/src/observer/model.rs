@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use costate_autodiff::{Tape, random};
+use costate_autodiff::{Number, Tape, random};
 use costate_plants::{Interval, Local, Problem, StateKind, share_of_sample};
 use nalgebra::DMatrix;
 
@@ -58,6 +58,15 @@ pub(super) fn nominal(problem: &Problem, tape: &Tape, outputs: usize) -> Tape {
     })
 }
 
+/// Whether the slope of the equations in one of their inputs depends on that input.
+fn is_curved(problem: &Problem, input: usize) -> bool {
+    let equations = &problem.dynamics.equations;
+    let slopes = Tape::trace(equations.inputs(), |graph, inputs| {
+        graph.jacobian(&graph.call(equations, &[inputs]), &inputs[input..=input]).concat()
+    });
+    slopes.depends_on(0..slopes.outputs().len(), input)
+}
+
 impl<'a> AugmentedModel<'a> {
     pub fn new(design: &'a Design) -> Self {
         let (problem, count) = (design.problem(), design.problem().measurements.len());
@@ -70,7 +79,33 @@ impl<'a> AugmentedModel<'a> {
         if !design.problem().measurements.is_empty() {
             model.survey_sensors();
         }
+        if design.problem().offset_free {
+            model.continue_past_limits();
+        }
         model
+    }
+
+    /// A load may shift a command past its limits, where a curve such as a valve's has a pole or no value. There the
+    /// model goes on in a straight line, with the slope at rest.
+    fn continue_past_limits(&mut self) {
+        let (problem, states) = (self.problem(), self.problem().states.len());
+        let curved: Vec<usize> = (0..problem.controls.len()).filter(|&it| is_curved(problem, states + it)).collect();
+        if curved.is_empty() {
+            return;
+        }
+        let (b, units) = (self.slopes(0.0).b, self.units());
+        self.step = Tape::trace(self.step.inputs(), |graph, inputs| {
+            let mut within = inputs.to_vec();
+            for &control in &curved {
+                within[states + control] = problem.controls[control].limits.clip(inputs[states + control]);
+            }
+            let beyond = |state: usize, control: usize| {
+                let slope = b[(state, control)] * units[state] / units[states + control];
+                (inputs[states + control] - within[states + control]) * slope.finite_or(0.0)
+            };
+            let next = graph.call(&self.step, &[&within]).into_iter().enumerate();
+            next.map(|(state, next)| next + graph.sum(curved.iter().map(|&control| beyond(state, control)))).collect()
+        });
     }
 
     pub fn problem(&self) -> &'a Problem {

@@ -75,3 +75,18 @@ fn states_that_the_cost_ignores_may_rest_anywhere() {
     let offset = |name: &str| verdict.offsets.iter().find(|it| it.name == name).unwrap().value.abs();
     assert!(offset("TR") > 3.0 && offset("cb") < 0.01, "{verdict}");
 }
+
+#[test]
+fn a_load_that_shifts_a_valve_past_its_limit_winds_nothing_up() {
+    let controller = passed(&text("evaporator")).trained.controller;
+    let rig = Rig::new(0.5, |[_, product, pressure]: [f64; 3], u: &[f64], _: &[f64]| {
+        let (feed, boiling) = (10.5, 0.5616 * pressure + 0.3126 * product + 48.43);
+        let heat = 0.16 * (feed + 50.0) * (0.1538 * u[1] + 90.0 - boiling);
+        let vapour = (heat - 0.07 * feed * (boiling - 40.0)) / 38.5;
+        let condensed = 6.84 * (0.507 * pressure + 30.0) / (1.0 + 6.84 / (0.14 * u[2])) / 38.5;
+        [(feed - vapour - u[0]) / 20.0, (5.0 * feed - u[0] * product) / 20.0, (vapour - condensed) / 4.0]
+    });
+    let run = rig.run(&controller, [0.8, 28.0, 48.0], &[(400, &[26.0, 50.0]), (800, &[18.0, 60.0])]);
+    assert!(run.commands[400..].iter().any(|command| command[2] < 10.01), "the valve reaches its limit");
+    run.ends(0, 1.0, 0.002).ends(1, 18.0, 0.04).ends(2, 60.0, 0.05);
+}
