@@ -75,12 +75,16 @@ impl Activity {
     pub fn forewarn(&self, problem: &Problem) {
         let warn = |why: String| self.aside(|| tell(format_args!("progress: this may take minutes: {why}")));
         let (states, horizon) = (problem.states.len(), problem.horizon);
-        let delayed: usize = problem.controls.iter().map(|control| control.delay).sum();
+        // The delay that all controls share is predicted through, and adds no states.
+        let delays = problem.controls.iter().map(|control| control.delay);
+        let shared = delays.clone().min().unwrap_or(0);
+        let delayed: usize = delays.map(|delay| delay - shared).sum();
         if horizon >= LONG_HORIZON {
             warn(format!("a verdict takes over a thousand runs, and `horizon` makes each {horizon} steps long"));
         }
         if states + delayed >= HIGH_ORDER {
-            let delay = if delayed > 0 { format!(" plus {delayed} steps of `delay`") } else { String::new() };
+            let delay =
+                if delayed > 0 { format!(" plus {delayed} steps by which the delays differ") } else { String::new() };
             warn(format!("the work grows with the cube of the number of states, which is {states}{delay}"));
         }
     }
