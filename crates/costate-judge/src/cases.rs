@@ -14,9 +14,10 @@ use crate::changes::{self, Change};
 /// The most corners of the states' and references' ranges that are tried, and of the parameters'.
 const MOST_CORNERS: usize = 256;
 const MOST_PARAMETER_CORNERS: usize = 4096;
+const MOST_SUSPECTS: usize = 64;
 
 /// A start and what follows it, with where the run should end.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Case {
     /// Where it begins.
     pub start: Start,
@@ -61,6 +62,11 @@ impl Case {
 /// The start of each case.
 pub fn starts_of<'a>(cases: impl IntoIterator<Item = &'a Case>) -> Vec<Start> {
     cases.into_iter().map(|case| case.start.clone()).collect()
+}
+
+/// An even sample of the cases that have `failed`, for later trials to repeat. Of a narrow failure, it is all of them.
+pub fn suspects<'a, C: Clone + 'a>(failed: impl Iterator<Item = &'a C> + Clone) -> Vec<C> {
+    failed.clone().step_by(failed.count().div_ceil(MOST_SUSPECTS).max(1)).cloned().collect()
 }
 
 /// Each purpose draws from streams of its own, none of which a trainer with the same seed uses.
@@ -125,6 +131,11 @@ impl<'a> Ranges<'a> {
         (0..count).into_par_iter().map(case).collect()
     }
 
+    /// The same, but none unless parameters vary. Only those runs then have to end exactly at rest, and no draw is such.
+    pub fn nominal_if_uncertain(&self, count: usize) -> Vec<Case> {
+        self.nominal(if self.parameter_corners() > 1 { count } else { 0 })
+    }
+
     /// Cases whose references change, if any may. Every other one starts at a corner.
     pub fn changing(&self, count: usize) -> Vec<Case> {
         let case = |index: usize| {
@@ -143,19 +154,13 @@ impl<'a> Ranges<'a> {
         // The runs of a block wait for one another, so they have equally many changes.
         let mut clock = random::stream(self.seed, (case.number / LANES as u64) ^ 1 << 62);
         let changes = changes::draw(self.design.problem(), &case.start.reference, from_rest, [&mut clock, &mut rng]);
-        self.followed_by(case, changes)
+        self.followed_by(Case { changes, ..case })
     }
 
-    /// A case with changes, with those altered a little. `index` chooses how.
-    pub(crate) fn with_other_changes(&self, case: &Case, index: usize) -> Case {
-        let mut rng = random::stream(self.seed, Purpose::Nudge.stream(index) ^ 1 << 61);
-        let changes = changes::vary(self.design.problem(), &case.start.reference, &case.changes, &mut rng);
-        self.followed_by(case.clone(), changes)
-    }
-
-    fn followed_by(&self, case: Case, changes: Vec<Change>) -> Case {
-        let rest = self.design.rest(&changes[changes.len() - 1].reference);
-        Case { changes, rest: rest.state, rest_cost: rest.cost, ..case }
+    /// The case with the rest point that its last references have.
+    pub(crate) fn followed_by(&self, case: Case) -> Case {
+        let rest = self.design.rest(case.last_reference());
+        Case { rest: rest.state, rest_cost: rest.cost, ..case }
     }
 
     /// The case with these states, references and uncertain parameters, in that order. `number` names its noise.

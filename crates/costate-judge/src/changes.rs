@@ -43,26 +43,28 @@ pub fn draw(problem: &Problem, first: &[f64], from_rest: bool, [clock, rng]: [&m
     changes
 }
 
-/// The same changes with one gap stretched or shrunk, one of them sent to an end, or one more.
-pub fn vary(problem: &Problem, first: &[f64], changes: &[Change], rng: &mut Stream) -> Vec<Change> {
-    let (mut changes, at) = (changes.to_vec(), rng.random_range(0..changes.len()));
-    let (since, before) =
-        at.checked_sub(1).map_or((0, first.to_vec()), |it| (changes[it].step, changes[it].reference.clone()));
-    let gap = changes[at].step - since;
-    let other_gap = (gap as f64 * random::uniform(rng, 0.6, 1.5) + random::uniform(rng, -1.0, 2.0)).max(1.0) as usize;
-    match rng.random_range(0..4) {
-        0 => changes[at].reference = next(problem, &before, true, rng),
-        1 if changes.len() < 2 * LONGEST_BURST => {
-            let step = changes[at].step + other_gap.min(problem.horizon / 2);
-            let reference = next(problem, &changes[at].reference, true, rng);
-            changes.truncate(at + 1);
-            changes.push(Change { step, reference });
+/// Alters changes that led to a peak at the step `peak`, and mostly the last few: one is moved, with or without those
+/// after it, or given other references; or one more comes around that peak.
+pub fn vary(problem: &Problem, first: &[f64], changes: &mut Vec<Change>, peak: usize, rng: &mut Stream) {
+    let last = changes.len() - 1;
+    let at = last - (random::uniform(rng, 0.0, 1.0).powi(2) * changes.len() as f64) as usize;
+    let (since, before) = at.checked_sub(1).map_or((0, first), |it| (changes[it].step, &changes[it].reference));
+    let (gap, own_lead) = (changes[at].step - since, changes.get(at + 1).map_or(peak, |it| it.step) - changes[at].step);
+    let mut jittered = |steps: usize| {
+        let spread = 0.5 * random::uniform(rng, 0.0, 1.0).powi(2) * steps as f64 + 1.5;
+        ((steps as f64 + spread * random::normal(rng)).round().max(1.0) as usize).min(problem.horizon)
+    };
+    let (other_gap, other_lead) = (jittered(gap), jittered(own_lead));
+    match rng.random_range(0..8) {
+        0 => changes[at].reference = next(problem, before, rng.random_bool(0.7), rng),
+        1 | 2 if changes.len() < 2 * LONGEST_BURST => {
+            let lead = ((peak - changes[last].step + 1) as f64 * random::uniform(rng, 0.3, 1.7)) as usize;
+            let reference = next(problem, &changes[last].reference, true, rng);
+            changes.push(Change { step: changes[last].step + lead.clamp(1, problem.horizon), reference });
         }
-        _ => {
-            changes[at..].iter_mut().for_each(|change| change.step = change.step - gap + other_gap.min(problem.horizon))
-        }
+        3 | 4 if at < last => changes[at].step = changes[at + 1].step.saturating_sub(other_lead).max(since + 1),
+        _ => changes[at..].iter_mut().for_each(|change| change.step = change.step - gap + other_gap),
     }
-    changes
 }
 
 /// References to follow the `last`: anywhere, or `to_ends`, and then mostly the farther ones.

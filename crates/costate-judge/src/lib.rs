@@ -44,6 +44,7 @@ mod motion;
 mod named;
 mod near_rest;
 pub mod numerals;
+mod provocation;
 mod radius;
 mod robustness;
 mod schedule;
@@ -57,7 +58,7 @@ mod trial;
 mod window;
 
 pub use ascent::Derivatives;
-pub use cases::{Case, Purpose, Ranges, starts_of};
+pub use cases::{Case, Purpose, Ranges, starts_of, suspects};
 pub use changes::Change;
 pub use fault::{Approach, Fault};
 pub use frequency::LoopResponse;

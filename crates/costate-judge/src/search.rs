@@ -5,6 +5,7 @@ use costate_controllers::closed_loop::discounted_steps;
 
 use crate::ascent::{Aim, Derivatives};
 use crate::cases::{Case, Ranges};
+use crate::provocation::provoked;
 use crate::trial::{Outcome, Trial};
 
 /// Fresh starts tried first. If this many of them fail, the others could only say the same.
@@ -13,12 +14,6 @@ const PLENTY: usize = 4;
 /// Runs whose references change, and the interval at which a noisy loop's hard blocks are also run without it.
 const CHANGING: usize = 512;
 const QUIET_EVERY: usize = 3;
-/// Rounds in which changes are altered, the runs in each, and those per end of a limit that they are made from, if they
-/// come within this share of its size.
-const PROVOCATIONS: usize = 6;
-const PROVOKED: usize = 2 * LANES;
-const PROVOKERS: usize = 4;
-const NEAR: f64 = 0.2;
 /// The nudge that a start with an angle may get, as a share of each range.
 const NUDGE: f64 = 1e-3;
 
@@ -68,9 +63,7 @@ impl Search<'_> {
         found.fresh = found.runs.len();
         if found.failures().count() < PLENTY {
             let (fresh, corners) = (self.ranges.fresh(found.fresh, count), self.ranges.corners());
-            // Where parameters vary, only runs on the nominal plant have to end exactly at rest.
-            let nominal = self.ranges.nominal(if self.ranges.parameter_corners() > 1 { FIRST } else { 0 });
-            let mut hard = [corners, nominal, self.ranges.changing(CHANGING)].concat();
+            let mut hard = [corners, self.ranges.nominal_if_uncertain(FIRST), self.ranges.changing(CHANGING)].concat();
             if self.trial.rule.noisy {
                 // Noise hides a small offset or cycle.
                 let some = hard.chunks(LANES).step_by(QUIET_EVERY).flatten().cloned();
@@ -107,34 +100,11 @@ impl Search<'_> {
         climbed
     }
 
-    /// Alters the changes of reference that came nearest to a limit, round after round, until one is broken.
+    /// Alters the changes of reference that came nearest to a limit, for as long as that brings them nearer.
     pub fn provoke(&self, runs: &[(Case, Outcome)]) -> Findings {
-        let (limits, sizes) = (&self.trial.limits, self.trial.design.limit_sizes());
-        let mut provoked = Findings::default();
-        for round in 0..PROVOCATIONS {
-            let changing = || runs.iter().chain(&provoked.runs).filter(|(case, _)| !case.changes.is_empty());
-            // Each end has its own few, so that one which the filter rides does not hide another.
-            let nearest_to = |(limit, upper): (usize, bool)| {
-                let room = |(_, outcome): &(Case, Outcome)| match upper {
-                    true => limits[limit].limits.high - outcome.reached[limit].high,
-                    false => outcome.reached[limit].low - limits[limit].limits.low,
-                };
-                let mut near: Vec<_> = changing().filter(|run| room(run) < NEAR * sizes[limit]).collect();
-                near.sort_by(|a, b| room(a).total_cmp(&room(b)));
-                near.into_iter().take(PROVOKERS).map(|(case, _)| case)
-            };
-            let ends = (0..sizes.len()).flat_map(|limit| [(limit, false), (limit, true)]);
-            let parents: Vec<&Case> = ends.flat_map(nearest_to).collect();
-            let children = parents.iter().cycle().take(PROVOKED).zip(round * PROVOKED..);
-            let children =
-                children.map(|(parent, index)| Case { quiet: false, ..self.ranges.with_other_changes(parent, index) });
-            let children: Vec<Case> = children.collect();
-            self.add(&mut provoked, children);
-            if !provoked.is_clean() {
-                break;
-            }
-        }
-        provoked
+        let mut found = Findings::default();
+        self.add(&mut found, provoked(self.trial, self.ranges, runs));
+        found
     }
 
     /// Tries more cases.

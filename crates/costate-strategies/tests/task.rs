@@ -18,8 +18,9 @@ fn hardening_leaves_more_room_to_a_limit() {
         derivatives = { x = "v", v = "u" }
     "#;
     let design = TaskDesign::new(&ProblemFile::from_text("run.toml", text).problem().unwrap()).unwrap();
-    let slack =
-        |training: &Training| search(&Trial::new(&design, &training.trained().controller, 1).unwrap(), 256).slack();
+    let slack = |training: &Training| {
+        search(&Trial::new(&design, &training.trained().controller, 1).unwrap(), 256, &[]).slack()
+    };
     let mut training = Training::new(&design, &Options::default(), &mut |_| {});
     let before = slack(&training);
     training.harden(&mut |_| {});

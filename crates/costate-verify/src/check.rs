@@ -33,8 +33,8 @@ pub struct Settings {
     /// The chance that [`Starts::failing_share_below`] is too low. Whoever seeks several verdicts, to keep one that
     /// passes, shares the 5 % out among them.
     pub risk: f64,
-    /// Starts to try besides, each as its states, its references and its uncertain parameters.
-    pub suspects: Vec<Vec<f64>>,
+    /// Cases to try besides, such as [those that an earlier controller failed](Verdict::suspects).
+    pub suspects: Vec<Case>,
 }
 
 impl Default for Settings {
@@ -54,7 +54,7 @@ pub fn check(design: &Design, controller: &Controller, settings: &Settings) -> R
     // What decides the verdict, but for the ascent, which starts from what these find.
     let (near_rest, mut found) = rayon::join(|| NearRest::new(&search, controller), || search.sample(count));
     let near_rest = near_rest?;
-    search.add(&mut found, settings.suspects.iter().map(|values| ranges.given(values, 0)).collect());
+    search.add(&mut found, settings.suspects.clone());
     let (derivatives, sound) = (&near_rest.derivatives, near_rest.is_sound());
     let hopeful = sound && found.is_clean();
 

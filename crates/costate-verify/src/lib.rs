@@ -50,7 +50,7 @@ pub use adaptation::{Adaptation, Retrain, adaptation};
 pub use check::{Settings, check, passes};
 pub use costate_controllers::closed_loop::Mismatch;
 pub use costate_judge::numerals::{assignments, factors, mean_cost, percent, range, short};
-pub use costate_judge::{Approach, Fault, Fragility, Named, Stability};
+pub use costate_judge::{Approach, Case, Fault, Fragility, Named, Stability};
 pub use gap::Gap;
 pub use margins::{Margins, MarginsAtRest};
 pub use prospect::Prospect;

@@ -60,6 +60,12 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// The cases that failed, or a sample of them. A controller that takes this one's place should be tried on those:
+    /// fresh starts alone might pass it by luck.
+    pub fn suspects(&self) -> Vec<Case> {
+        costate_judge::suspects(self.evidence.cases.iter().filter(|(_, cost)| cost.is_none()).map(|(case, _)| case))
+    }
+
     /// Whether the loop is stable at rest with its margins, and every run tried settles within its limits.
     pub fn passed(&self) -> bool {
         self.passed

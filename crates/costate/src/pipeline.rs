@@ -8,7 +8,7 @@ use costate_equations::ProblemFile;
 use costate_plants::{Objective, Problem};
 use costate_strategies::adaptive;
 use costate_strategies::automatic::{self, Learnt, Progress};
-use costate_verify::{Settings, Verdict};
+use costate_verify::{Case, Settings, Verdict};
 
 use crate::{Checked, Error, Options, Stage, Trained, fit, margins, small};
 
@@ -17,10 +17,10 @@ const ATTEMPTS: u64 = 3;
 pub(crate) const NARROW: f64 = 0.02;
 /// Whoever asks for less effort than this wants a quick answer.
 pub(crate) const LEAST_EFFORT_TO_RETRY: f64 = 0.25;
-/// Of the 5 % chance that a passed verdict's bound is wrong, what the first verdict takes. The five that may follow
-/// it, on three more attempts and two rivals, share the rest.
+/// Of the 5 % chance that a passed verdict's bound is wrong, what the first verdict takes. The six that may follow
+/// it, on three more attempts, two rivals and a governor, share the rest.
 pub(crate) const FIRST_RISK: f64 = 0.04;
-const LATER_RISK: f64 = 0.002;
+const LATER_RISK: f64 = 0.01 / 6.0;
 /// Keeps the seeds of later attempts far from those that people choose.
 pub(crate) const SEED_STRIDE: u64 = 0x9E37_79B9_7F4A_7C15;
 const ON_SUSPECT: &str =
@@ -34,7 +34,8 @@ pub fn read(path: impl AsRef<Path>, overrides: &[(String, f64)]) -> Result<Probl
 /// Trains a controller and gives its verdict, or refuses a problem that has none. This is what `costate train` does.
 ///
 /// A controller that fails narrowly, from a few starts, is trained again from another seed, twice at most. One that
-/// fails still, or costs no less than the clipped LQR or a constant command, gives way to those if they pass.
+/// fails still, or costs no less than the clipped LQR or a constant command, gives way to those if they pass. The last
+/// resort is a reference governor. Each must pass the cases that the earlier ones failed.
 ///
 /// One that passes is proved, if that takes about a tenth of a second. A failing start that this turns up is trained on.
 pub fn solve(problem: &Problem, options: &Options) -> Result<Checked, Error> {
@@ -44,11 +45,13 @@ pub fn solve(problem: &Problem, options: &Options) -> Result<Checked, Error> {
 /// Like [`solve`], and tells `observe` what it is doing.
 pub fn solve_observed(problem: &Problem, options: &Options, observe: &mut dyn FnMut(Stage)) -> Result<Checked, Error> {
     small::admit(problem, options)?;
-    let mut solver = Solver { design: prepared(problem, options)?, options: *options, observe };
-    let best = solver.best_attempt()?.or_rival()?;
+    let mut solver = Solver { design: prepared(problem, options)?, options: *options, observe, suspects: Vec::new() };
+    let best = solver.best_attempt()?.or_rival(&solver.suspects)?;
+    let best = solver.governed(best)?;
     let Attempt { mut checked, learnt } = solver.proved(best)?;
     if let Some(learnt) = learnt.filter(|_| solver.is_small() && checked.verdict.passed()) {
-        let mut small = small::smallest(Checked { proof: None, ..checked.clone() }, &learnt, solver.observe)?;
+        let full = Checked { proof: None, ..checked.clone() };
+        let mut small = small::smallest(full, &learnt, &solver.suspects, solver.observe)?;
         if small.prove()?.is_none() {
             checked = small;
         }
@@ -63,6 +66,8 @@ struct Solver<'a> {
     design: Design,
     options: Options,
     observe: &'a mut dyn FnMut(Stage),
+    /// Cases that some controller has failed. Every later one is trained and judged on them too.
+    suspects: Vec<Case>,
 }
 
 /// A controller with its verdict and, unless it is randomised, the law in it.
@@ -80,25 +85,33 @@ impl Solver<'_> {
         self.options.effort >= LEAST_EFFORT_TO_RETRY
     }
 
-    /// Trains and checks, heeding the `suspects` among the starts. Each `number` has a seed of its own.
-    fn attempt(&mut self, number: u64, suspects: Vec<Vec<f64>>) -> Result<Attempt, Error> {
+    /// Trains and checks. Each `number` has a seed of its own.
+    fn attempt(&mut self, number: u64) -> Result<Attempt, Error> {
         // The verdict shares the seed, so each attempt meets fresh starts.
         let options =
             Options { seed: self.options.seed.wrapping_add(number.wrapping_mul(SEED_STRIDE)), ..self.options };
-        let (trained, learnt) =
-            train_on(&self.design, &options, &suspects, &mut |progress| (self.observe)(Stage::Training(progress)))?;
+        let observe = &mut |progress| (self.observe)(Stage::Training(progress));
+        let (trained, learnt) = train_on(&self.design, &options, &self.suspects, observe)?;
         (self.observe)(Stage::Checking);
         let first_risk = if self.is_small() { FIRST_RISK - small::RISK } else { FIRST_RISK };
         let risk = if number == 0 { first_risk } else { LATER_RISK };
-        Ok(Attempt { checked: trained.check_with(Settings { risk, suspects, ..Settings::default() })?, learnt })
+        learnt.iter().for_each(|learnt| self.suspect(&learnt.suspects));
+        let checked = trained.check_at(risk, &self.suspects)?;
+        self.suspect(&checked.verdict.suspects());
+        Ok(Attempt { checked, learnt })
+    }
+
+    fn suspect(&mut self, cases: &[Case]) {
+        self.suspects.retain(|known| !cases.contains(known));
+        self.suspects.extend_from_slice(cases);
     }
 
     /// The first attempt; or, while they fail narrowly, the best of a few.
     fn best_attempt(&mut self) -> Result<Attempt, Error> {
         let failing = |attempt: &Attempt| failing_share(&attempt.checked.verdict);
-        let (mut best, mut made) = (self.attempt(0, Vec::new())?, 1);
+        let (mut best, mut made) = (self.attempt(0)?, 1);
         while made < ATTEMPTS && self.retries() && (f64::MIN_POSITIVE..=NARROW).contains(&failing(&best)) {
-            let next = self.attempt(made, Vec::new())?;
+            let next = self.attempt(made)?;
             if failing(&next) < failing(&best) {
                 best = next;
             }
@@ -107,17 +120,31 @@ impl Solver<'_> {
         if made > 1 {
             best.checked.trained.notes.push(format!(
                 "This is the best of {made} attempts: training began again from another seed, because a few starts \
-                 failed the verdict. Each verdict was given on fresh starts."
+                 failed the verdict. Each verdict was given on fresh starts, and on those that had failed before."
             ));
         }
         Ok(best)
+    }
+
+    /// The attempt; or, if it has failed away from rest, one with a reference governor that passes.
+    fn governed(&mut self, attempt: Attempt) -> Result<Attempt, Error> {
+        let Checked { trained: Trained { options, .. }, verdict, .. } = &attempt.checked;
+        let hopeful = !verdict.passed() && failing_share(verdict) < 1.0 && self.retries();
+        let budget = automatic::Options { seed: options.seed, effort: options.effort };
+        let governed = attempt.learnt.as_ref().filter(|_| hopeful).and_then(|it| it.governed(&budget, &self.suspects));
+        let Some(learnt) = governed else { return Ok(attempt) };
+        (self.observe)(Stage::Checking);
+        self.suspect(&learnt.suspects);
+        let checked = Trained::around(&learnt, options)?.check_at(LATER_RISK, &self.suspects)?;
+        Ok(if checked.verdict.passed() { Attempt { checked, learnt: Some(learnt) } } else { attempt })
     }
 
     /// The attempt with its proof; or another that heeds a failing start which the proof turns up.
     fn proved(&mut self, mut attempt: Attempt) -> Result<Attempt, Error> {
         attempt.checked.trained.options = self.options;
         let Some(suspect) = attempt.checked.prove()?.filter(|_| self.retries()) else { return Ok(attempt) };
-        let mut next = self.attempt(ATTEMPTS, vec![suspect])?;
+        self.suspects.push(suspect);
+        let mut next = self.attempt(ATTEMPTS)?;
         next.checked.trained.options = self.options;
         next.checked.trained.notes.push(ON_SUSPECT.into());
         Ok(if next.checked.prove()?.is_none() && next.checked.verdict.passed() { next } else { attempt })
@@ -126,11 +153,11 @@ impl Solver<'_> {
 
 impl Attempt {
     /// The clipped LQR or the constant command in its place, if those do as well.
-    fn or_rival(mut self) -> Result<Self, Error> {
+    fn or_rival(mut self, suspects: &[Case]) -> Result<Self, Error> {
         let Some(own) = &self.learnt else { return Ok(self) };
         let rivals: Vec<_> = own.rivals().into_iter().filter(|rival| rival.law != own.law).collect();
         for rival in rivals {
-            if let Some(checked) = self.checked.giving_way_to(&rival)? {
+            if let Some(checked) = self.checked.giving_way_to(&rival, suspects)? {
                 self = Self { checked, learnt: Some(rival) };
             }
         }
@@ -182,7 +209,7 @@ fn prepared(problem: &Problem, &Options { effort, adaptive, .. }: &Options) -> R
 fn train_on(
     design: &Design,
     options: &Options,
-    suspects: &[Vec<f64>],
+    suspects: &[Case],
     observe: &mut dyn FnMut(Progress),
 ) -> Result<(Trained, Option<Learnt>), Error> {
     let budget = automatic::Options { seed: options.seed, effort: options.effort };
@@ -195,7 +222,7 @@ fn train_on(
 
 impl Checked {
     /// The `rival`, if it passes, and this controller has failed or is no cheaper.
-    fn giving_way_to(&self, rival: &Learnt) -> Result<Option<Self>, Error> {
+    fn giving_way_to(&self, rival: &Learnt, suspects: &[Case]) -> Result<Option<Self>, Error> {
         let Trained { design, controller, frozen, options, .. } = &self.trained;
         let (plain, settings) =
             (observer::complete(design, &rival.law)?, Settings { seed: options.seed, ..Settings::default() });
@@ -204,7 +231,7 @@ impl Checked {
         if !(wanting && costate_verify::passes(design, &plain, &settings)?) {
             return Ok(None);
         }
-        let other = Trained::around(rival, options)?.check_at(LATER_RISK)?;
+        let other = Trained::around(rival, options)?.check_at(LATER_RISK, suspects)?;
         Ok(other.verdict.passed().then_some(other))
     }
 }

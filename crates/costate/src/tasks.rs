@@ -22,6 +22,7 @@
 use costate_controllers::Controller;
 pub use costate_controllers::task::{TaskDesign, TaskRefusal};
 use costate_export::{File, Format, Saved};
+use costate_judge::task::Case;
 use costate_plants::Problem;
 pub use costate_plants::{Ending, Task};
 use costate_strategies::automatic::task::Training;
@@ -52,7 +53,7 @@ pub struct Checked {
 /// Trains a task's controller and gives its verdict, or refuses the task. This is what `costate train` does with one.
 ///
 /// If the controller fails narrowly, from starts that are not impossible, it is trained on more strictly, and judged
-/// again on other starts.
+/// again, on those and on other starts.
 pub fn solve(problem: &Problem, options: &Options) -> Result<Checked, Error> {
     solve_observed(problem, options, &mut |_| {})
 }
@@ -80,24 +81,26 @@ pub fn solve_observed(problem: &Problem, options: &Options, observe: &mut dyn Fn
 
 /// The full controller. Its verdicts leave some of their risk `spare`.
 fn full(design: &TaskDesign, options: &Options, spare: f64, observe: &mut dyn FnMut(Stage)) -> Result<Checked, Error> {
-    let judged = |training: &Training, seed: u64, risk: f64| {
+    let judged = |training: &Training, seed: u64, risk: f64, failed_before: Vec<Case>| {
         let Trained { controller, curve, notes } = training.trained();
         let controller = small::task::simplified(controller);
-        let verdict =
-            costate_verify::task::check(design, &controller, &Settings { seed, risk, ..Settings::default() })?;
+        let (settings, suspects) =
+            (Settings { seed, risk, ..Settings::default() }, [training.suspects(), failed_before]);
+        let verdict = costate_verify::task::check_heeding(design, &controller, &settings, &suspects.concat())?;
         Ok::<_, Error>(Checked { design: design.clone(), controller, verdict, curve, notes, options: *options })
     };
     let budget = automatic::Options { seed: options.seed, effort: options.effort };
     let mut training = Training::new(design, &budget, &mut |it| observe(Stage::Training(it)));
     observe(Stage::Checking);
-    let first = judged(&training, options.seed, FIRST_RISK - spare)?;
+    let first = judged(&training, options.seed, FIRST_RISK - spare, Vec::new())?;
     let is_narrow = !first.verdict.passed() && first.verdict.findings.failing_share() <= NARROW / 4.0;
     if !is_narrow || first.verdict.possible == Some(false) || options.effort < LEAST_EFFORT_TO_RETRY {
         return Ok(first);
     }
     training.harden(&mut |it| observe(Stage::Training(it)));
     observe(Stage::Checking);
-    let mut second = judged(&training, options.seed.wrapping_add(SEED_STRIDE), Settings::default().risk - FIRST_RISK)?;
+    let (seed, risk) = (options.seed.wrapping_add(SEED_STRIDE), Settings::default().risk - FIRST_RISK);
+    let mut second = judged(&training, seed, risk, first.verdict.findings.suspects())?;
     second
         .notes
         .push("Training went on more strictly, because the first controller failed its verdict narrowly.".into());

@@ -3,6 +3,7 @@
 use costate_controllers::design::Design;
 use costate_controllers::{Controller, guard, observer};
 use costate_export::{File, Format, Saved};
+use costate_judge::{Case, Ranges};
 use costate_prove::{Proof, prove_quickly};
 use costate_strategies::adaptive::{self, Adaptive};
 use costate_strategies::automatic::{self, Learnt, Progress};
@@ -75,17 +76,14 @@ impl Trained {
 
     /// Gives the verdict on the controller as it will be exported. An adaptive one is tried on changed plants too.
     pub fn check(self) -> Result<Checked, Error> {
-        self.check_at(Settings::default().risk)
+        self.check_at(Settings::default().risk, &[])
     }
 
-    pub(crate) fn check_at(self, risk: f64) -> Result<Checked, Error> {
-        self.check_with(Settings { risk, ..Settings::default() })
-    }
-
-    pub(crate) fn check_with(self, settings: Settings) -> Result<Checked, Error> {
+    /// The same, with this [`Settings::risk`] and these [`Settings::suspects`].
+    pub(crate) fn check_at(self, risk: f64, suspects: &[Case]) -> Result<Checked, Error> {
         let Self { design, controller, options: Options { seed, effort, .. }, .. } = &self;
         let baseline = controller.randomised.as_ref().and_then(|_| costate_fpd::linearised(design).ok());
-        let settings = Settings { seed: *seed, baseline, ..settings };
+        let settings = Settings { seed: *seed, baseline, risk, suspects: suspects.to_vec(), ..Settings::default() };
         // Half the effort comes close enough for a comparison.
         let budget = automatic::Options { seed: *seed, effort: effort / 2.0 };
         let retrain = |changed: &Design| {
@@ -109,7 +107,7 @@ impl Trained {
 impl Checked {
     /// Proves a controller that has passed, if that is quick. If the proof turns up a start that fails the verdict, the
     /// verdict says so from now on, and that start is returned.
-    pub(crate) fn prove(&mut self) -> Result<Option<Vec<f64>>, Error> {
+    pub(crate) fn prove(&mut self) -> Result<Option<Case>, Error> {
         let Trained { design, controller, .. } = &self.trained;
         let Some(proof) = self.verdict.passed().then(|| prove_quickly(design, controller)).flatten() else {
             return Ok(None);
@@ -119,10 +117,10 @@ impl Checked {
             return Ok(None);
         };
         let uncertain = design.problem().parameters.iter().zip(&start.parameter).filter(|(it, _)| it.range.is_some());
-        let suspect: Vec<f64> =
+        let values: Vec<f64> =
             start.state.iter().chain(&start.reference).chain(uncertain.map(|it| it.1)).copied().collect();
-        let again =
-            self.trained.clone().check_with(Settings { suspects: vec![suspect.clone()], ..Settings::default() })?;
+        let suspect = Ranges::new(design, self.trained.options.seed, false).given(&values, 0);
+        let again = self.trained.clone().check_at(Settings::default().risk, std::slice::from_ref(&suspect))?;
         if again.verdict.passed() {
             return Ok(None);
         }

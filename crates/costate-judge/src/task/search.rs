@@ -28,6 +28,11 @@ impl Findings {
         self.runs.iter().filter(|(_, outcome)| outcome.miss.is_some())
     }
 
+    /// Their cases, or a sample of them, for later trials to repeat.
+    pub fn suspects(&self) -> Vec<Case> {
+        crate::suspects(self.failures().map(|(case, _)| case))
+    }
+
     /// Their share of all.
     pub fn failing_share(&self) -> f64 {
         self.failures().count() as f64 / self.runs.len() as f64
@@ -54,12 +59,13 @@ impl Findings {
     }
 }
 
-/// Tries `fresh` uniform draws, the corners and the faces; follows the runs that drift most for much longer, if they
-/// never end; and unless one fails, climbs from the runs with least slack.
-pub fn search(trial: &Trial<'_>, fresh: usize) -> Findings {
+/// Tries `fresh` uniform draws, the corners, the faces and the `suspects`; follows the runs that drift most for much
+/// longer, if they never end; and unless one fails, climbs from the runs with least slack.
+pub fn search(trial: &Trial<'_>, fresh: usize, suspects: &[Case]) -> Findings {
     let (mut cases, mut findings) =
         (Cases::new(trial.design, trial.conditions.seed), Findings { runs: Vec::new(), fresh });
-    findings.add(trial, [cases.draw(fresh, 0.0), cases.corners(), cases.draw(ON_FACES, 0.6)].concat());
+    findings
+        .add(trial, [cases.draw(fresh, 0.0), cases.corners(), cases.draw(ON_FACES, 0.6), suspects.to_vec()].concat());
     if trial.design.regulator().is_some() {
         let mut quiet = trial.clone();
         quiet.conditions = Conditions { noise: Noise::Off, ..trial.conditions };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use costate_autodiff::Tape;
+use costate_judge::Case;
 
 use super::attempt::Attempt;
 use super::check::{Check, Rigour};
@@ -20,6 +21,8 @@ const STRICTER: f64 = 3.0;
 const MUCH_STRICTER: f64 = 7.0;
 /// Beyond this, the few runs that come near a limit drown out all the others.
 const STRICTEST: f64 = 50.0;
+/// The share of starts that are hard ones, once a law has broken a limit. Ordinary runs seldom come that near to it.
+const REPLAYED_AT_LIMITS: f64 = 0.5;
 const PIONEERING_PAIRS: u64 = 2;
 /// Beyond any round of retries.
 const PIONEERING_ROUND: u64 = 100;
@@ -34,6 +37,8 @@ pub(super) enum Origin {
     Unbeaten,
     /// It is the command at rest, because training did worse.
     Constant,
+    /// It is a law that failed, or the LQR, behind a reference governor.
+    Governed,
 }
 
 #[derive(Clone, Debug)]
@@ -94,7 +99,7 @@ impl Setup<'_> {
     pub fn regulate(&self, from: &Setup<'_>, round: u64, observe: Observer<'_>) -> Candidate {
         let (settings, number) = (from.settings(Style::Regulate, round), number(Style::Regulate, round, 0));
         let (attempt, law) = from.train(settings, number, None, observe);
-        self.checked(attempt, law, 0, 1.0)
+        self.checked(attempt, law, 0, 1.0, self.suspects)
     }
 
     /// The better of two explorers, with the best trajectories of both. Which ways to rest one finds is partly luck.
@@ -105,11 +110,17 @@ impl Setup<'_> {
             let settings = self.settings(Style::Explore, round);
             let settings = if known.is_some() && side == 0 { settings.apprenticed() } else { settings };
             let (attempt, law) = self.train(settings, number(Style::Explore, round, side), known, observe);
-            Candidate { check: Check::new(self, &law.tape, Rigour::Sample), attempt, phases: 0, strictness: 1.0, law }
+            Candidate {
+                check: Check::new(self, &law.tape, Rigour::Sample, self.suspects),
+                attempt,
+                phases: 0,
+                strictness: 1.0,
+                law,
+            }
         });
         one.attempt.share_trajectories(&mut other.attempt);
         let [first, second] = if other.check.is_better_than(&one.check) { [other, one] } else { [one, other] };
-        let confirmed = |Candidate { attempt, law, .. }| self.checked(attempt, law, 0, 1.0);
+        let confirmed = |Candidate { attempt, law, .. }| self.checked(attempt, law, 0, 1.0, self.suspects);
         let first = confirmed(first);
         if second.check.failures < first.check.failures { first.or(confirmed(second)) } else { first }
     }
@@ -139,6 +150,9 @@ impl Setup<'_> {
             1.0
         };
         let strictness = (strictness * stricter).min(STRICTEST);
+        if check.touches {
+            attempt.trainer.settings.replayed = REPLAYED_AT_LIMITS;
+        }
         // A lost run gives no useful gradient, but one that strays from where the others stay still does.
         if check.strays && attempt.trainer.settings.style == Style::Regulate {
             attempt.trainer.settings.soft_bounds = check.envelope;
@@ -157,7 +171,7 @@ impl Setup<'_> {
             attempt.trainer.train(phase, None, |cost| observe(cost, updates));
         }
         let law = self.law_of(&attempt);
-        self.checked(attempt, law, phases + 1, strictness)
+        self.checked(attempt, law, phases + 1, strictness, &check.suspects)
     }
 
     fn settings(&self, style: Style, round: u64) -> Settings {
@@ -202,9 +216,9 @@ impl Setup<'_> {
         Law { tape: agent.law(), origin: Origin::Trained(settings.style), agent: Some(Arc::new(agent.clone())) }
     }
 
-    pub fn checked(&self, attempt: Attempt, law: Law, phases: usize, strictness: f64) -> Candidate {
+    pub fn checked(&self, attempt: Attempt, law: Law, phases: usize, strictness: f64, earlier: &[Case]) -> Candidate {
         let round = phases + usize::from(attempt.trainer.settings.style == Style::Explore);
-        let check = Check::new(self, &law.tape, Rigour::Round(round));
+        let check = Check::new(self, &law.tape, Rigour::Round(round), earlier);
         Candidate { attempt, phases, strictness, law, check }
     }
 }

@@ -9,7 +9,7 @@ use costate_autodiff::{LANES, Tape};
 use costate_controllers::closed_loop::ClosedLoop;
 use costate_controllers::design::{Coordinate, Source};
 use costate_controllers::observer;
-use costate_judge::{Case, Depth, Findings, NearRest, Outcome, Ranges, Trial, never_rests, roams};
+use costate_judge::{Case, Depth, Findings, NearRest, Outcome, Ranges, Trial, never_rests, roams, suspects};
 use costate_plants::Interval;
 
 use super::setup::Setup;
@@ -40,7 +40,9 @@ pub(super) struct Check {
     pub failures: f64,
     /// Whether the loop lacks its margins at rest.
     pub fragile: bool,
-    /// Where those runs began, where their references changed, and where they got stuck.
+    /// A sample of the cases that this law failed, and of those that only earlier ones did.
+    pub suspects: Vec<Case>,
+    /// Where such runs began, where their references changed, and where they got stuck. None, if no run failed.
     pub hard_starts: Vec<Start>,
     /// The share of runs that did not settle.
     pub lost: f64,
@@ -77,8 +79,9 @@ struct Examiner<'a> {
 }
 
 impl Check {
-    /// Runs a law from starts that are the same for every law, half of them at or toward the corners.
-    pub fn new(setup: &Setup<'_>, law: &Tape, rigour: Rigour) -> Self {
+    /// Runs a law from starts that are the same for every law, half of them at or toward the corners; and on the
+    /// cases that `earlier` laws failed, since one mend may undo another.
+    pub fn new(setup: &Setup<'_>, law: &Tape, rigour: Rigour, earlier: &[Case]) -> Self {
         let (design, problem) = (setup.design, setup.design.problem());
         // A law for sensors that have no estimator will never run, so there is nothing to choose by.
         let Ok(controller) = observer::complete(design, law) else { return Self::default() };
@@ -97,9 +100,9 @@ impl Check {
             runs.iter().filter(|run| !breaches::deep(&trial, &run.1).is_empty()).count() as f64 / runs.len() as f64;
         let (cost, envelope) = examiner.typical(&runs);
         runs.extend(rest_runs.into_iter().filter(|(_, outcome)| outcome.unsettled.is_some()));
-        // Where parameters vary, only runs on the nominal plant have to end exactly at rest, and no drawn one is such.
-        runs.extend(examiner.run(ranges.nominal(if ranges.parameter_corners() > 1 { BATCH * LANES } else { 0 })));
-        runs.extend(examiner.run(setup.suspects.iter().map(|values| ranges.given(values, 0)).collect()));
+        runs.extend(examiner.run(ranges.nominal_if_uncertain(BATCH * LANES)));
+        let repeated = examiner.run(earlier.to_vec());
+        runs.extend_from_slice(&repeated);
         if let (true, Rigour::Round(round)) = (stability.stable, rigour) {
             examiner.press(&mut runs, blocks, round);
         }
@@ -107,10 +110,14 @@ impl Check {
         let blame: f64 = runs.iter().map(|run| examiner.blame(run)).sum();
         let failed: Vec<&Run> = runs.iter().filter(|run| examiner.blame(run) > 0.0).collect();
         let failed: Vec<&Run> = failed.iter().step_by(failed.len().div_ceil(MOST_REPLAYED).max(1)).copied().collect();
+        let faulty = runs.iter().filter(|run| run.1.fault().is_some());
+        let mended = repeated.iter().filter(|run| run.1.fault().is_none());
+        let replayed: Vec<&Run> = failed.iter().copied().chain(mended.clone()).collect();
         Self {
             failures: (blame + f64::from(!stability.stable) * LANES as f64) / runs.len() as f64,
             fragile: stability.fragility.is_some(),
-            hard_starts: if failed.is_empty() { Vec::new() } else { replay::hard_starts(&trial, &failed) },
+            suspects: [suspects(faulty.map(|run| &run.0)), suspects(mended.map(|run| &run.0))].concat(),
+            hard_starts: if failed.is_empty() { Vec::new() } else { replay::hard_starts(&trial, &replayed) },
             lost,
             overrun,
             touches: failed.iter().any(|(_, outcome)| outcome.breach.is_some() || outcome.unsettled.is_none()),

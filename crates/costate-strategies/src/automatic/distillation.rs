@@ -143,7 +143,7 @@ impl<'a> Teacher<'a> {
     /// The student once it passes the trainer's check, after more training from where it fails; if it does.
     pub fn mended(&self, Student(attempt): Student) -> Option<Agent> {
         let law = self.setup.law_of(&attempt);
-        let mut candidate = self.setup.checked(attempt, law, 0, 1.0);
+        let mut candidate = self.setup.checked(attempt, law, 0, 1.0, &[]);
         for _ in 0..MOST_MENDS {
             if candidate.check.failures <= CLOSE_CALLS {
                 break;

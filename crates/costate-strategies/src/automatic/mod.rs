@@ -13,6 +13,7 @@ mod check;
 mod cotuning;
 mod curve;
 mod distillation;
+mod governor;
 mod hold;
 mod log;
 mod margins;
@@ -35,6 +36,7 @@ use check::Check;
 use costate_autodiff::Tape;
 use costate_controllers::Controller;
 use costate_controllers::design::{Design, Detuning};
+use costate_judge::Case;
 use costate_plants::Margins;
 use curve::Curve;
 pub use curve::Progress;
@@ -73,10 +75,12 @@ pub struct Learnt {
     pub design: Design,
     /// From that design's errors and the references to the commands asked for.
     pub law: Tape,
-    /// The actor that it is, with its critic, unless it needed no training.
+    /// The actor that it is, with its critic, unless it needed no training or has a governor.
     pub agent: Option<Arc<Agent>>,
     /// The stages of the search, in their order. There are none below an effort of 0.25.
     pub log: Vec<Entry>,
+    /// Cases that the search has seen its best law fail, or a forerunner of it. A verdict should try them: its own might miss the fault.
+    pub suspects: Vec<Case>,
     /// The learning curve.
     pub curve: Vec<Progress>,
     /// What the trainer found out and did.
@@ -87,11 +91,23 @@ impl Learnt {
     /// The laws that need no training, on the same design: the LQR, and the command that holds the plant at rest.
     pub fn rivals(&self) -> [Self; 2] {
         let (design, layout) = (&self.design, self.design.layout());
-        let for_margins = self.notes.iter().any(|note| note == ON_MARGINS);
         let constant = Tape::trace(self.law.inputs(), |graph, _| graph.constants(&vec![0.0; layout.controls]));
-        [(design.linear_law(), Origin::Unbeaten), (constant, Origin::Constant)].map(|(tape, origin)| {
-            Self::new(design.clone(), Law::untrained(tape, origin), self.curve.clone(), self.log.clone(), for_margins)
-        })
+        [(design.linear_law(), Origin::Unbeaten), (constant, Origin::Constant)]
+            .map(|(tape, origin)| self.replaced(Law::untrained(tape, origin)))
+    }
+
+    /// This law or the LQR behind a reference governor, if one of them then passes the trainer's check and the `suspects`.
+    pub fn governed(&self, options: &Options, suspects: &[Case]) -> Option<Self> {
+        let mut laws = vec![self.law.clone(), self.design.linear_law()];
+        laws.dedup();
+        let (tape, check) = governor::governed(&Setup::new(&self.design, *options).heeding(suspects), &laws)?;
+        Some(Self { suspects: check.suspects, ..self.replaced(Law::untrained(tape, Origin::Governed)) })
+    }
+
+    /// The same search, with another law.
+    fn replaced(&self, law: Law) -> Self {
+        let for_margins = self.notes.iter().any(|note| note == ON_MARGINS);
+        Self::new(self.design.clone(), law, self.curve.clone(), self.log.clone(), for_margins)
     }
 
     /// The same, with the law of another agent on this design.
@@ -114,6 +130,10 @@ impl Learnt {
             Origin::Trained(_) => None,
             Origin::Optimal => Some("The clipped LQR leaves nothing to gain, so that is the law, with no network."),
             Origin::Unbeaten => Some("Training found nothing better than the clipped LQR, so that is the law."),
+            Origin::Governed => Some(
+                "Every trained law failed on far set-points, so a reference governor leads the law toward them by \
+                 degrees. That costs time; a narrower `range` or a `rate` for them may let training do without it.",
+            ),
             Origin::Constant => {
                 Some("Training found nothing better than the command that holds the plant at rest, so that is the law.")
             }
@@ -124,6 +144,7 @@ impl Learnt {
             law: tape,
             agent,
             log,
+            suspects: Vec::new(),
             curve,
             notes: on_law.into_iter().chain(on_margins).map(str::to_owned).collect(),
         }
@@ -148,12 +169,11 @@ pub fn learn(design: &Design, options: &Options, observe: &mut dyn FnMut(Progres
     learn_heeding(design, options, &[], observe)
 }
 
-/// Like [`learn`], and trains on from any of the `suspects` that the law fails from. Each is a start: its states, its
-/// references and its uncertain parameters.
+/// Like [`learn`], and trains on from any of the `suspects` that the law fails.
 pub fn learn_heeding(
     design: &Design,
     options: &Options,
-    suspects: &[Vec<f64>],
+    suspects: &[Case],
     observe: &mut dyn FnMut(Progress),
 ) -> Learnt {
     let mut curve = Curve::new(design.cost_scale());
@@ -169,7 +189,7 @@ pub fn learn_heeding(
         let other = with_margins(&shielded, options, suspects, observer, &mut log);
         best = if other.check.is_better_than(&best.check) { other } else { best };
     }
-    Learnt::new(best.design, best.law, curve.points, log, best.for_margins)
+    Learnt { suspects: best.check.suspects, ..Learnt::new(best.design, best.law, curve.points, log, best.for_margins) }
 }
 
 /// A checked law, and the design that it is for.
@@ -185,7 +205,7 @@ struct Choice {
 fn with_margins(
     design: &Design,
     options: &Options,
-    suspects: &[Vec<f64>],
+    suspects: &[Case],
     observer: Observer<'_>,
     log: &mut Vec<Entry>,
 ) -> Choice {

@@ -139,7 +139,7 @@ impl<'a> Course<'a> {
 
     fn linear(&mut self) -> Found {
         let law = Law::untrained(self.setup.design.linear_law(), Origin::Unbeaten);
-        let check = Check::new(self.setup, &law.tape, Rigour::Round(0));
+        let check = Check::new(self.setup, &law.tape, Rigour::Round(0), self.setup.suspects);
         self.log.push(Entry::new(Stage::Linear, &check));
         (law, check)
     }

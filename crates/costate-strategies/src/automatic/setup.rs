@@ -2,6 +2,7 @@
 
 use costate_autodiff::{Machine, Tape};
 use costate_controllers::design::{Design, Layout};
+use costate_judge::Case;
 
 use super::calibration::Calibration;
 use super::hold;
@@ -38,8 +39,8 @@ pub(super) struct Setup<'a> {
     pub calibration: Calibration,
     /// The plant's steps in one of training, which `step` and the calibration count in.
     pub hold: usize,
-    /// Starts that every check tries, each as its states, its references and its uncertain parameters.
-    pub suspects: &'a [Vec<f64>],
+    /// Cases that the controllers of earlier searches failed.
+    pub suspects: &'a [Case],
     held_halves: Option<(Tape, Tape)>,
 }
 
@@ -51,7 +52,7 @@ impl<'a> Setup<'a> {
     }
 
     /// The same, with these [`Setup::suspects`].
-    pub fn heeding(self, suspects: &'a [Vec<f64>]) -> Self {
+    pub fn heeding(self, suspects: &'a [Case]) -> Self {
         Self { suspects, ..self }
     }
 

@@ -9,7 +9,7 @@ use costate_controllers::Controller;
 use costate_controllers::closed_loop::Mismatch;
 use costate_controllers::task::{OpenLoop, TaskDesign};
 use costate_judge::Approach;
-use costate_judge::task::{Cases, Outcome, Trial, search};
+use costate_judge::task::{Case, Cases, Outcome, Trial, search};
 use costate_plants::{Ending, Interval, Limit};
 pub use optimum::Optimum;
 pub use verdict::{Failure, Verdict};
@@ -23,9 +23,19 @@ const MORE_IF_ENDING: usize = 4;
 
 /// Runs a controller as exported on a task's plant. Of the `settings`, the seed, the starts and the risk count.
 pub fn check(design: &TaskDesign, controller: &Controller, settings: &Settings) -> Result<Verdict, Mismatch> {
+    check_heeding(design, controller, settings, &[])
+}
+
+/// Like [`check`], and tries the `suspects` too, such as runs that failed before: fresh starts might pass by luck.
+pub fn check_heeding(
+    design: &TaskDesign,
+    controller: &Controller,
+    settings: &Settings,
+    suspects: &[Case],
+) -> Result<Verdict, Mismatch> {
     let (problem, task, trial) = (design.problem(), design.task(), Trial::new(design, controller, settings.seed)?);
     let fresh = settings.starts.max(1) * if task.ends() { MORE_IF_ENDING } else { 1 };
-    let mut findings = search(&trial, fresh);
+    let mut findings = search(&trial, fresh, suspects);
     if findings.failures().next().is_none() {
         findings.runs.extend(cautions::without_least_margins(&trial, controller));
     }

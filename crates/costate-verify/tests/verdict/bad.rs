@@ -1,6 +1,7 @@
 //! Planted faults, each of which must fail, and be named.
 
 use costate_autodiff::{Number, Var};
+use costate_judge::Ranges;
 use costate_plants::Interval;
 use costate_verify::{Fault, Named, Settings, check};
 
@@ -238,4 +239,58 @@ fn is_pumped_past_a_limit_by_many_changes_at_its_own_pace() {
     let fails_at =
         |limit| judge(&with_limit(limit), &planted(&with_limit(limit), 0, |z| vec![z[0] * 0.0])).failures.len();
     assert!(fails_at(9.0) > 0 && fails_at(13.0) == 0);
+}
+
+#[test]
+fn a_suspect_is_tried_and_handed_on_if_it_fails() {
+    let design = design(MASS);
+    // It gives up for good if it ever finds itself on one spot, which no sample would find.
+    let controller = planted(&design, 1, |z| {
+        let lost = z[2].max(within(z, [0.3, 0.7], 1e-5));
+        vec![(z[0] + z[1] * 2.0) * (lost - 1.0), lost]
+    });
+    assert!(judge(&design, &controller).passed());
+    let suspects = [[0.3, 0.6], [0.3, 0.7]].map(|start| Ranges::new(&design, 0, false).given(&start, 0)).to_vec();
+    let verdict = check(&design, &controller, &Settings { suspects: suspects.clone(), ..Settings::default() }).unwrap();
+    assert!(!verdict.passed() && verdict.suspects() == suspects[1..]);
+}
+
+/// Two modes ring at different rates, so no steady pace of changes pumps their sum as far as it can go.
+#[test]
+fn breaks_a_limit_only_if_the_changes_are_timed_to_two_modes() {
+    let modes = [[1.85, -0.9], [1.6, -0.85]];
+    // Over all references within ±1, the peak of a linear plant is the sum of the sizes of its impulse response.
+    let mut responses = modes.map(|[a, b]: [f64; 2]| [1.0 - a - b, 0.0]);
+    let mut peak = 0.0;
+    for _ in 0..1000 {
+        peak += (responses[0][0] + responses[1][0]).abs();
+        responses.iter_mut().zip(modes).for_each(|(it, [a, b])| *it = [a * it[0] + b * it[1], it[0]]);
+    }
+    let passes_within = |limit: f64, seed: u64| {
+        let design = design(&format!(
+            r#"
+            dt = 1
+            horizon = 200
+            cost = "(slow - goal)^2 + 0.1*(u - goal)^2"
+            states.slow.start = [-0.1, 0.1]
+            states.was_slow.start = [-0.1, 0.1]
+            states.fast.start = [-0.1, 0.1]
+            states.was_fast.start = [-0.1, 0.1]
+            controls.u = {{}}
+            references.goal.range = [-1, 1]
+            define.sum = "slow + fast"
+            limits.sum = [-{limit}, {limit}]
+            [next]
+            slow = "1.85*slow - 0.9*was_slow + 0.05*u"
+            fast = "1.6*fast - 0.85*was_fast + 0.25*u"
+            was_slow = "slow"
+            was_fast = "fast"
+            "#
+        ));
+        let settings = Settings { seed, ..Settings::default() };
+        check(&design, &planted(&design, 0, |z| vec![z[4]]), &settings).unwrap().passed()
+    };
+    for seed in 0..4 {
+        assert!(passes_within(1.001 * peak, seed) && !passes_within(0.975 * peak, seed), "seed {seed}");
+    }
 }

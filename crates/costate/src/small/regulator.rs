@@ -4,7 +4,7 @@ use costate_controllers::design::Design;
 use costate_controllers::{Controller, observer};
 use costate_device::Precision;
 use costate_strategies::automatic::{self, Learnt, Student, Teacher};
-use costate_verify::{Settings, short};
+use costate_verify::{Case, Settings, short};
 
 use super::experience;
 use super::meter::{Excess, Meter};
@@ -17,11 +17,16 @@ const MOST_VERDICTS: usize = 2 * (2 + MOST_STUDENTS + 1);
 const MOST_STUDENTS: usize = 4;
 
 /// What the options ask for in place of the `full` controller, which has passed and has this law.
-pub(crate) fn smallest(full: Checked, learnt: &Learnt, observe: &mut dyn FnMut(Stage)) -> Result<Checked, Error> {
+pub(crate) fn smallest(
+    full: Checked,
+    learnt: &Learnt,
+    suspects: &[Case],
+    observe: &mut dyn FnMut(Stage),
+) -> Result<Checked, Error> {
     let Trained { design, controller, frozen, options, notes, .. } = &full.trained;
     let meter = Meter::new(design, frozen.as_ref().unwrap_or(controller), options.seed)?;
     let allowed = allowed(options);
-    let mut search = Search { meter, options, allowed, observe };
+    let mut search = Search { meter, options, allowed, suspects: suspects.to_vec(), observe };
     let base = search.with_cheapest_filter(learnt)?;
     let mut found = if options.within.is_some() { search.smaller(&base)? } else { None };
     if found.is_none() && (options.fixed || base.design.detuning().steady_gain) {
@@ -49,6 +54,8 @@ struct Search<'a> {
     options: &'a Options,
     /// The share of the full controller's cost that may be added.
     allowed: f64,
+    /// Cases that some controller has failed.
+    suspects: Vec<Case>,
     observe: &'a mut dyn FnMut(Stage),
 }
 
@@ -144,7 +151,8 @@ impl Search<'_> {
             let regardless = last && at == finest;
             if regardless || excess.is_within(self.allowed) {
                 (self.observe)(Stage::Checking);
-                let checked = trained.check_at(RISK / MOST_VERDICTS as f64)?;
+                let checked = trained.check_at(RISK / MOST_VERDICTS as f64, &self.suspects)?;
+                self.suspects.extend(checked.verdict.suspects());
                 if regardless || checked.verdict.passed() {
                     return Ok(Some(Found { checked, law: law.to_owned(), excess }));
                 }

@@ -1,7 +1,9 @@
 //! Limits that must hold throughout.
 
 use costate::autodiff::Tape;
-use costate::{Controller, Options};
+use costate::controllers::design::Design;
+use costate::strategies::automatic;
+use costate::{Controller, Options, ProblemFile};
 
 use crate::{Rig, passed, solved, text};
 
@@ -130,4 +132,37 @@ fn a_lift_keeps_its_speed_though_its_force_can_only_ramp() {
         run.keeps(0, -0.5, 13.0).keeps(1, -1.6, 1.6).ends(0, 10.0, 0.06);
         assert!(run.commands.windows(2).all(|pair| (pair[1][0] - pair[0][0]).abs() <= 200.01));
     }
+}
+
+#[test]
+fn a_ram_keeps_its_pressure_though_its_goal_is_reversed_at_any_pace() {
+    let mut attempts = (0..3).map(|seed| solved(&text("ram"), Options { seed, ..Options::default() }));
+    let controller = attempts.find(|checked| checked.verdict.passed()).unwrap().trained.controller;
+    let rig = Rig::new(0.002, |[_, v, pressure, spool]: [f64; 4], u: &[f64], _: &[f64]| {
+        let flow = 1.3e-7 * spool * (1.6e7 - (50.0 * spool).tanh() * pressure).max(1e4).sqrt();
+        [
+            v,
+            (1e-3 * pressure - 800.0 * v) / 150.0,
+            2.8e12 * (flow - 1e-3 * v - 3e-12 * pressure),
+            (u[0] - spool) / 0.008,
+        ]
+    });
+    for paces in (6..90).step_by(3).flat_map(|out| (6..90).step_by(7).map(move |back| [out, back])) {
+        let spells: Vec<(usize, &[f64])> = (0..10).map(|it| (paces[it % 2], &[[0.12], [-0.12]][it % 2][..])).collect();
+        rig.run(&controller, [-0.1, 0.0, 0.0, 0.0], &spells).keeps(2, -1.4e7, 1.4e7);
+    }
+}
+
+#[test]
+fn the_verdict_repeats_what_training_saw_fail() {
+    let mut problem = ProblemFile::from_text("test.toml", text("drone")).problem().unwrap();
+    // From the highest speeds there is no room to brake.
+    problem.states[1].start.low = -6.0;
+    let options = Options { effort: 0.25, ..Options::default() };
+    let checked = costate::solve(&problem, &options).unwrap();
+    let design = Design::new(&problem).unwrap();
+    let budget = automatic::Options { seed: options.seed, effort: options.effort };
+    let known = automatic::learn(&design, &budget, &mut |_| {}).suspects;
+    let tried = |case| checked.verdict.evidence.cases.iter().any(|(it, _)| it == case);
+    assert!(!checked.verdict.passed() && !known.is_empty() && known.iter().all(tried));
 }

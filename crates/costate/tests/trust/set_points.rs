@@ -90,3 +90,18 @@ fn a_load_that_shifts_a_valve_past_its_limit_winds_nothing_up() {
     assert!(run.commands[400..].iter().any(|command| command[2] < 10.01), "the valve reaches its limit");
     run.ends(0, 1.0, 0.002).ends(1, 18.0, 0.04).ends(2, 60.0, 0.05);
 }
+
+#[test]
+fn a_governor_leads_a_weak_balancer_to_far_goals() {
+    // At this effort no trained law stands a reversal in mid-motion.
+    let checked = solved(&text("scooter"), Options { effort: 0.25, ..Options::default() });
+    assert!(checked.verdict.passed(), "{}", checked.verdict);
+    assert!(checked.trained.notes.iter().any(|note| note.contains("reference governor")));
+    let rig = Rig::new(0.02, |[_, v, lean, turn]: [f64; 4], u: &[f64], _: &[f64]| {
+        [v, u[0], turn, (9.81 * lean.sin() - u[0] * lean.cos()) / 0.6]
+    });
+    for gap in (2..120).step_by(3) {
+        let spells: [(usize, &[f64]); 4] = [(gap, &[-3.0]), (gap, &[3.0]), (gap, &[-3.0]), (700, &[3.0])];
+        rig.run(&checked.trained.controller, [1.0, 0.2, 0.05, 0.1], &spells).keeps(2, -0.4, 0.4).ends(0, 3.0, 0.01);
+    }
+}

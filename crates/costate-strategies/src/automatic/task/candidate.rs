@@ -141,13 +141,13 @@ fn check(setup: &Setup<'_>, trainer: &Trainer, seed: u64, Scrutiny { fresh, sear
     let ([actor, critic], Setup { design, method, strictness, .. }) = (trainer.agent().on_observation(), setup);
     let controller = design.controller(&Policy { method: *method, strictness: *strictness, actor, critic });
     let mut trial = Trial::new(design, &controller, seed ^ CHECK_SEED).expect("the controller was made for this task");
-    let mut findings = search(&trial, fresh);
+    let mut findings = search(&trial, fresh, &[]);
     for number in 1..searches {
         if findings.failures().next().is_some() {
             break;
         }
         trial.conditions.seed = seed ^ CHECK_SEED ^ (number << 32);
-        findings.runs.extend(search(&trial, fresh).runs);
+        findings.runs.extend(search(&trial, fresh, &[]).runs);
     }
     Checked { findings, controller, method: *method }
 }

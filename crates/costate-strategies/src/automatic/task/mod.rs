@@ -10,7 +10,7 @@ mod setup;
 use candidate::{Candidate, Checked, Observer, Scrutiny};
 use costate_controllers::Controller;
 use costate_controllers::task::{Method, Strictness, TaskDesign};
-use costate_judge::task::Miss;
+use costate_judge::task::{Case, Miss};
 use costate_plants::Ending;
 use setup::{Setup, by_values};
 
@@ -79,6 +79,11 @@ impl Training {
                 *candidate = afresh;
             }
         }
+    }
+
+    /// Cases that the best controller is known to fail. A verdict should try them: its own might miss the fault.
+    pub fn suspects(&self) -> Vec<Case> {
+        self.candidate.best.findings.suspects()
     }
 
     /// The best controller so far.
