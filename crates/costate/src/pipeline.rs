@@ -108,9 +108,12 @@ impl Solver<'_> {
 
     /// The first attempt; or, while they fail narrowly, the best of a few.
     fn best_attempt(&mut self) -> Result<Attempt, Error> {
-        let failing = |attempt: &Attempt| failing_share(&attempt.checked.verdict);
+        let failing = |attempt: &Attempt| failing_share(&attempt.checked.verdict, &[]);
         let (mut best, mut made) = (self.attempt(0)?, 1);
-        while made < ATTEMPTS && self.retries() && (f64::MIN_POSITIVE..=NARROW).contains(&failing(&best)) {
+        // The runs that training knew to fail say nothing of how common a failure is.
+        let known = best.learnt.as_ref().map_or(&[][..], |learnt| &learnt.suspects);
+        let narrow = failing_share(&best.checked.verdict, known) <= NARROW;
+        while made < ATTEMPTS && self.retries() && narrow && !best.checked.verdict.passed() {
             let next = self.attempt(made)?;
             if failing(&next) < failing(&best) {
                 best = next;
@@ -129,7 +132,7 @@ impl Solver<'_> {
     /// The attempt; or, if it has failed away from rest, one with a reference governor that passes.
     fn governed(&mut self, attempt: Attempt) -> Result<Attempt, Error> {
         let Checked { trained: Trained { options, .. }, verdict, .. } = &attempt.checked;
-        let hopeful = !verdict.passed() && failing_share(verdict) < 1.0 && self.retries();
+        let hopeful = !verdict.passed() && failing_share(verdict, &[]) < 1.0 && self.retries();
         let budget = automatic::Options { seed: options.seed, effort: options.effort };
         let governed = attempt.learnt.as_ref().filter(|_| hopeful).and_then(|it| it.governed(&budget, &self.suspects));
         let Some(learnt) = governed else { return Ok(attempt) };
@@ -176,11 +179,13 @@ fn weigh_margins(problem: &Problem, Checked { trained, verdict, .. }: &mut Check
     }
 }
 
-/// The share of starts that fail; or one, if the fault lies elsewhere.
-fn failing_share(verdict: &Verdict) -> f64 {
+/// The share of runs that fail, not counting the `known` ones; or one, if the fault lies elsewhere.
+fn failing_share(verdict: &Verdict, known: &[Case]) -> f64 {
     let starts = &verdict.starts;
-    let failing = (starts.fresh_failed + starts.searched_failed) as f64 / (starts.fresh + starts.searched) as f64;
-    if verdict.passed() || (verdict.stability.stable && failing > 0.0) { failing } else { 1.0 }
+    let failed = starts.fresh_failed + starts.searched_failed;
+    let foreseen = verdict.evidence.cases.iter().filter(|(case, cost)| cost.is_none() && known.contains(case)).count();
+    let share = failed.saturating_sub(foreseen) as f64 / (starts.fresh + starts.searched) as f64;
+    if verdict.passed() || (verdict.stability.stable && failed > 0) { share } else { 1.0 }
 }
 
 /// Trains a controller once, with no verdict, or refuses a problem that has none.

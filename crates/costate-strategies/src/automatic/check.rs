@@ -110,13 +110,12 @@ impl Check {
         let blame: f64 = runs.iter().map(|run| examiner.blame(run)).sum();
         let failed: Vec<&Run> = runs.iter().filter(|run| examiner.blame(run) > 0.0).collect();
         let failed: Vec<&Run> = failed.iter().step_by(failed.len().div_ceil(MOST_REPLAYED).max(1)).copied().collect();
-        let faulty = runs.iter().filter(|run| run.1.fault().is_some());
         let mended = repeated.iter().filter(|run| run.1.fault().is_none());
         let replayed: Vec<&Run> = failed.iter().copied().chain(mended.clone()).collect();
         Self {
             failures: (blame + f64::from(!stability.stable) * LANES as f64) / runs.len() as f64,
             fragile: stability.fragility.is_some(),
-            suspects: [suspects(faulty.map(|run| &run.0)), suspects(mended.map(|run| &run.0))].concat(),
+            suspects: [suspects(distinct_failures(&runs).into_iter()), suspects(mended.map(|run| &run.0))].concat(),
             hard_starts: if failed.is_empty() { Vec::new() } else { replay::hard_starts(&trial, &replayed) },
             lost,
             overrun,
@@ -152,6 +151,17 @@ fn blocks(Setup { design, calibration, hold, options, .. }: &Setup<'_>) -> usize
     };
     let length = twins * stride.sqrt() * design.problem().horizon as f64 / horizon;
     ((BLOCKS * options.effort.clamp(0.25, 4.0) / length) as usize).max(BATCH)
+}
+
+/// The cases that failed, each once: corners come up again and again.
+fn distinct_failures(runs: &[Run]) -> Vec<&Case> {
+    let mut distinct: Vec<&Case> = Vec::new();
+    for (case, _) in runs.iter().filter(|run| run.1.fault().is_some()) {
+        if !distinct.iter().any(|it| (&it.start, &it.changes, it.quiet) == (&case.start, &case.changes, case.quiet)) {
+            distinct.push(case);
+        }
+    }
+    distinct
 }
 
 fn share_lost(runs: &[Run]) -> f64 {

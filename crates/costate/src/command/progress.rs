@@ -17,6 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const BAR_STEPS: u64 = 1000;
 /// From these sizes on, a command takes long enough to deserve a word beforehand.
 const LONG_HORIZON: usize = 100_000;
+const MANY_PREDICTIONS: usize = 1_000_000;
 const HIGH_ORDER: usize = 200;
 
 /// Shows on standard error that work goes on, until it is dropped.
@@ -81,6 +82,9 @@ impl Activity {
         let delayed: usize = delays.map(|delay| delay - shared).sum();
         if horizon >= LONG_HORIZON {
             warn(format!("a verdict takes over a thousand runs, and `horizon` makes each {horizon} steps long"));
+        }
+        if horizon * shared >= MANY_PREDICTIONS {
+            warn(format!("each of a run's {horizon} steps predicts through {shared} steps of `delay`"));
         }
         if states + delayed >= HIGH_ORDER {
             let delay =
